@@ -10,8 +10,23 @@ import (
 	"example.com/rampmeter/ratelimit/internal/message"
 )
 
+// network is a [netip.Prefix] without its pointer.
+type network struct {
+	address [16]byte
+	bits    uint8
+	isIPv4  bool
+}
+
+func (n network) prefix() netip.Prefix {
+	address := netip.AddrFrom16(n.address)
+	if n.isIPv4 {
+		address = address.Unmap()
+	}
+	return netip.PrefixFrom(address, int(n.bits))
+}
+
 // networks is a set of addresses, as sorted prefixes that do not overlap.
-type networks []netip.Prefix
+type networks []network
 
 func newNetworks(prefixes []netip.Prefix) networks {
 	slices.SortFunc(prefixes, func(a, b netip.Prefix) int {
@@ -19,16 +34,16 @@ func newNetworks(prefixes []netip.Prefix) networks {
 	})
 	var set networks
 	for _, prefix := range prefixes {
-		if len(set) == 0 || !set[len(set)-1].Overlaps(prefix) {
-			set = append(set, prefix)
+		if len(set) == 0 || !set[len(set)-1].prefix().Overlaps(prefix) {
+			set = append(set, network{prefix.Addr().As16(), uint8(prefix.Bits()), prefix.Addr().Is4()})
 		}
 	}
 	return set
 }
 
 func (set networks) contains(addr netip.Addr) bool {
-	i, found := slices.BinarySearchFunc(set, addr, func(p netip.Prefix, a netip.Addr) int { return p.Addr().Compare(a) })
-	return found || (i > 0 && set[i-1].Contains(addr))
+	i, found := slices.BinarySearchFunc(set, addr, func(n network, a netip.Addr) int { return n.prefix().Addr().Compare(a) })
+	return found || (i > 0 && set[i-1].prefix().Contains(addr))
 }
 
 const mappedPrefixBits = 96

@@ -7,61 +7,59 @@ const fewAlternatives = 16
 
 // alternatives are conditions of which one must hold.
 type alternatives struct {
-	list []condition
-	// index is nil for a short list.
-	index *index
+	list[condition]
+	// index is zero for a short list.
+	index ref[index]
 }
 
-func newAlternatives(list []condition) alternatives {
-	if len(list) <= fewAlternatives {
-		return alternatives{list: list}
+func (a *arena) putAlternatives(conditions []condition) alternatives {
+	alt := alternatives{list: putList(a, conditions)}
+	if len(conditions) > fewAlternatives {
+		alt.index = a.putIndex(len(conditions), func(i int) (int32, []condition) { return int32(i), conditions[i : i+1] })
 	}
-	return alternatives{list, newIndex(len(list), func(i int) []condition { return list[i : i+1] })}
+	return alt
 }
 
 // firstHolding returns the first of the conditions that holds, or nil.
-func (a *alternatives) firstHolding(e *evaluation, reading int) *condition {
-	if a.index != nil {
-		e.conditionCandidates = a.index.candidates(e.conditionCandidates, e)
+func (alt *alternatives) firstHolding(e *evaluation, reading int) *condition {
+	conditions := alt.in(e.arena)
+	if alt.index != 0 {
+		e.conditionCandidates = alt.index.in(e.arena).candidates(e.conditionCandidates, e)
 		for _, i := range e.conditionCandidates {
-			if a.list[i].failure(e, reading) == "" {
-				return &a.list[i]
+			if conditions[i].failure(e, reading) == "" {
+				return &conditions[i]
 			}
 		}
 		return nil
 	}
-	for i := range a.list {
-		if a.list[i].failure(e, reading) == "" {
-			return &a.list[i]
+	for i := range conditions {
+		if conditions[i].failure(e, reading) == "" {
+			return &conditions[i]
 		}
 	}
 	return nil
 }
 
-func (a *alternatives) readAlike() bool {
-	return !slices.ContainsFunc(a.list, func(c condition) bool { return !c.readsAlike() })
+func (alt *alternatives) readAlike(a arena) bool {
+	return !slices.ContainsFunc(alt.in(a), func(c condition) bool { return !c.readsAlike(a) })
 }
 
 // patternIndex narrows the long lists of one condition to the patterns that a path might fit.
 type patternIndex struct{ prefixes, paths pathTree }
 
-// newPatternIndex returns nil if both lists are short.
-func newPatternIndex(c *condition) *patternIndex {
-	if max(len(c.prefixes), len(c.paths)) <= fewAlternatives {
-		return nil
+// putPatternIndex returns zero if both lists are short.
+func (a *arena) putPatternIndex(c *condition) ref[patternIndex] {
+	if max(c.prefixes.length, c.paths.length) <= fewAlternatives {
+		return 0
 	}
-	tree := func(size int, textsOf func(i int) readings) pathTree {
+	tree := func(patterns list[pattern]) pathTree {
 		var entries []pathEntry
-		for i := range size {
-			texts := textsOf(i)
-			for _, text := range slices.Compact(texts[:]) {
+		for i, p := range patterns.in(*a) {
+			for _, text := range p.distinctTexts(*a) {
 				entries = append(entries, pathEntry{text, int32(i)})
 			}
 		}
-		return newPathTree(entries)
+		return a.putPathTree(entries)
 	}
-	return &patternIndex{
-		prefixes: tree(len(c.prefixes), func(i int) readings { return c.prefixes[i] }),
-		paths:    tree(len(c.paths), func(i int) readings { return c.paths[i].texts() }),
-	}
+	return put(a, patternIndex{tree(c.prefixes), tree(c.paths)})
 }

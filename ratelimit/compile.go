@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -12,12 +11,24 @@ import (
 
 // compiler builds a policy, and goes on past a fault so that all are listed at once.
 type compiler struct {
-	policy   *Policy
-	problems Problems
+	policy *Policy
+	// arena is the policy's.
+	arena              *arena
+	problems, warnings Problems
 	// limitName is that of the limit being compiled.
-	limitName     string
-	lastParts     []keyPart
+	limitName string
+	// layouts are by their labels. Most limits share a few, which then stay in the cache.
+	layouts       map[string]keyLayout
 	warnedOfProxy bool
+}
+
+// newCompiler compiles all of a config but its limits.
+func newCompiler(config Config) *compiler {
+	config.Limits = nil
+	p := &Policy{config: config, arena: newArena()}
+	c := &compiler{policy: p, arena: &p.arena, layouts: map[string]keyLayout{}}
+	c.compileSettings()
+	return c
 }
 
 func (c *compiler) fail(at *place, format string, args ...any) {
@@ -25,7 +36,7 @@ func (c *compiler) fail(at *place, format string, args ...any) {
 }
 
 func (c *compiler) warn(at *place, format string, args ...any) {
-	c.policy.warnings = append(c.policy.warnings, Problem{Path: at.path(), Limit: c.limitName, Message: fmt.Sprintf(format, args...)})
+	c.warnings = append(c.warnings, Problem{Path: at.path(), Limit: c.limitName, Message: fmt.Sprintf(format, args...)})
 }
 
 // parseEach returns the values that parse, and reports the others.
@@ -45,7 +56,7 @@ func (c *compiler) compileSettings() {
 	var top *place
 	p, config := c.policy, &c.policy.config
 	p.trustedProxies = newNetworks(parseEach(c, top.at("trusted_proxies"), config.TrustedProxies, parseNetwork))
-	if slices.ContainsFunc(p.trustedProxies, func(n netip.Prefix) bool { return n.Bits() == 0 }) {
+	if slices.ContainsFunc(p.trustedProxies, func(n network) bool { return n.bits == 0 }) {
 		c.warn(top.at("trusted_proxies"), "every address is trusted, so a caller can choose its own `ip`: list only your proxies")
 	}
 	p.ipv6Prefix = cmp.Or(config.IPv6Prefix, DefaultIPv6Prefix)

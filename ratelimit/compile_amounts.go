@@ -7,27 +7,28 @@ import (
 
 // checkAmounts checks a limit's numbers, one by one and then together.
 func (c *compiler) checkAmounts(at *place, r *rule) {
+	overrides := r.overrides.in(*c.arena)
 	faults := len(c.problems)
 	// The limit itself comes last, as an override that matches everything.
-	layers := make([]amounts, 0, len(r.overrides)+1)
-	for _, o := range r.overrides {
+	layers := make([]amounts, 0, len(overrides)+1)
+	for _, o := range overrides {
 		layers = append(layers, o.amounts)
 	}
 	layers = append(layers, r.base)
 	placeOf := func(layer int) *place {
-		if layer == len(r.overrides) {
+		if layer == len(overrides) {
 			return at
 		}
 		return at.at("overrides").item(layer)
 	}
 	for i, layer := range layers {
-		c.checkRanges(placeOf(i), layer, r.Algorithm, i == len(r.overrides))
+		c.checkRanges(placeOf(i), layer, r.algorithm, i == len(overrides))
 	}
 	if len(c.problems) > faults {
 		return
 	}
-	if r.Algorithm == Bucket {
-		c.checkRefill(layers, placeOf, r.Window)
+	if r.algorithm == Bucket {
+		c.checkRefill(layers, placeOf, r.window)
 	}
 	c.checkCosts(layers, placeOf)
 }

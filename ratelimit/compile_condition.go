@@ -15,7 +15,7 @@ func (c *compiler) compileConditions(at *place, conditions []Condition) alternat
 	for i := range conditions {
 		compiled[i] = c.compileCondition(at.item(i), &conditions[i])
 	}
-	return newAlternatives(compiled)
+	return c.arena.putAlternatives(compiled)
 }
 
 func (c *Condition) testsAttributes() bool {
@@ -23,12 +23,12 @@ func (c *Condition) testsAttributes() bool {
 }
 
 func (c *compiler) compileCondition(at *place, given *Condition) condition {
-	caseSensitive := c.policy.config.CaseSensitivePaths
+	a, caseSensitive := c.arena, c.policy.config.CaseSensitivePaths
 	compiled := condition{
-		prefixes: parseEach(c, at.at("prefix"), given.Prefix, func(s string) (readings, error) { return compilePrefix(s, caseSensitive) }),
-		paths:    parseEach(c, at.at("path"), given.Path, func(s string) (pathPattern, error) { return compilePathPattern(s, caseSensitive) }),
+		prefixes: putList(a, parseEach(c, at.at("prefix"), given.Prefix, func(s string) (pattern, error) { return a.putPrefix(s, caseSensitive) })),
+		paths:    putList(a, parseEach(c, at.at("path"), given.Path, func(s string) (pattern, error) { return a.putPath(s, caseSensitive) })),
 	}
-	compiled.patterns = newPatternIndex(&compiled)
+	compiled.patterns = a.putPatternIndex(&compiled)
 	c.warnOfWildcards(at.at("prefix"), given.Prefix, []string{"*", "{", "/:"}, "a `prefix` is plain text and already covers all that follows it; for a parameter use `path`")
 	c.warnOfWildcards(at.at("path"), given.Path, []string{"*", "/:"}, "write `{name}` for one segment, or use `prefix`")
 	for i, id := range given.Client {
@@ -37,14 +37,14 @@ func (c *compiler) compileCondition(at *place, given *Condition) condition {
 		}
 	}
 	if given.testsAttributes() {
-		compiled.others = &attributeTests{
-			hosts:    newStringSet(parseEach(c, at.at("host"), given.Host, parseHostPattern)),
-			methods:  newStringSet(parseEach(c, at.at("method"), given.Method, parseMethod)),
-			networks: newNetworks(parseEach(c, at.at("ip"), given.IP, parseNetwork)),
-			clients:  newStringSet(parseEach(c, at.at("client"), given.Client, parseClientID)),
+		compiled.others = put(a, attributeTests{
+			hosts:    a.putSet(parseEach(c, at.at("host"), given.Host, parseHostPattern)),
+			methods:  a.putSet(parseEach(c, at.at("method"), given.Method, parseMethod)),
+			networks: putList(a, newNetworks(parseEach(c, at.at("ip"), given.IP, parseNetwork))),
+			clients:  a.putSet(parseEach(c, at.at("client"), given.Client, parseClientID)),
 			headers:  c.compileNamedTests(at.at("header"), given.Header, parseHeaderName),
 			claims:   c.compileNamedTests(at.at("claim"), given.Claim, parseClaimName),
-		}
+		})
 	}
 	return compiled
 }
@@ -57,12 +57,12 @@ func (c *compiler) warnOfWildcards(at *place, patterns, wildcards []string, mend
 	}
 }
 
-func (c *compiler) compileNamedTests(at *place, given map[string][]string, parseName func(string) (string, error)) []namedTest {
+func (c *compiler) compileNamedTests(at *place, given map[string][]string, parseName func(string) (string, error)) list[namedTest] {
 	var tests []namedTest
 	seen := make(map[string]bool, len(given))
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, err := parseName(spelling)
-		values := newStringSet(given[spelling])
+		values := given[spelling]
 		switch {
 		case err != nil:
 			c.fail(at.at(spelling), "%v", err)
@@ -70,14 +70,14 @@ func (c *compiler) compileNamedTests(at *place, given map[string][]string, parse
 			c.fail(at.at(spelling), "%s stands twice: list its values under one name", message.Quote(name))
 		case len(values) == 0:
 			c.fail(at.at(spelling), "%s has no value: give one, or \"*\" for any", message.Quote(name))
-		case values.contains("*"):
+		case slices.Contains(values, "*"):
 			values = nil
 		}
 		c.warnOfWildcards(at.at(spelling), given[spelling], []string{"*"}, `list whole values, or write "*" alone for any`)
 		seen[name] = true
-		tests = append(tests, namedTest{name, values})
+		tests = append(tests, namedTest{c.arena.putText(name), c.arena.putSet(values)})
 	}
-	return tests
+	return putList(c.arena, tests)
 }
 
 func parseHostPattern(text string) (string, error) {

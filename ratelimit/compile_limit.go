@@ -5,18 +5,18 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/rampmeter/ratelimit/internal/message"
 )
 
-func (c *compiler) compileLimits() {
-	limits := c.policy.config.Limits
-	c.policy.rules = make([]rule, len(limits))
+func (c *compiler) compileLimits(limits []Limit) {
+	rules := make([]ref[rule], len(limits))
 	taken := make(map[string]bool, len(limits))
-	list := &place{key: "limits"}
+	top := &place{key: "limits"}
 	for i := range limits {
-		limit, at := &limits[i], list.item(i)
+		limit, at := &limits[i], top.item(i)
 		c.limitName = limit.Name
 		if len(limit.Name) > MaxNameLength || !nameCharacters.spells(limit.Name) {
 			c.fail(at.at("name"), "the name must be 1 to %d ASCII letters, digits and `_-.`", MaxNameLength)
@@ -24,12 +24,14 @@ func (c *compiler) compileLimits() {
 			c.fail(at.at("name"), "an earlier limit has the same name: rename one")
 		}
 		taken[limit.Name] = true
-		c.compileLimit(at, limit, &c.policy.rules[i])
+		rules[i] = put(c.arena, c.compileLimit(at, limit))
 	}
+	c.policy.rules = putList(c.arena, rules)
 }
 
-func (c *compiler) compileLimit(at *place, limit *Limit, r *rule) {
-	r.Meter = Meter{Name: limit.Name, Window: limit.Window.Milliseconds(), Algorithm: limit.Algorithm, Shadow: limit.Shadow, Local: limit.Local}
+func (c *compiler) compileLimit(at *place, limit *Limit) (r rule) {
+	a := c.arena
+	r.window, r.algorithm, r.shadow, r.local = limit.Window.Milliseconds(), limit.Algorithm, limit.Shadow, limit.Local
 	r.base = amounts{limit.Limit, limit.Burst, limit.Cost}
 	faults := len(c.problems)
 	r.match = c.compileConditions(at.at("match"), limit.Match)
@@ -40,26 +42,29 @@ func (c *compiler) compileLimit(at *place, limit *Limit, r *rule) {
 			c.fail(at.at("unless").item(i), "an empty `unless` would exempt every request: add a condition or remove it")
 		}
 	}
+	overrides := make([]override, len(limit.Overrides))
 	for i, o := range limit.Overrides {
 		match := c.compileConditions(at.at("overrides").item(i).at("match"), o.Match)
-		if len(match.list) == 0 {
-			match.list = []condition{{}}
+		if match.isEmpty() {
+			match = a.putAlternatives([]condition{{}})
 		}
-		r.overrides = append(r.overrides, override{match, amounts{o.Limit, o.Burst, o.Cost}})
+		overrides[i] = override{match, amounts{o.Limit, o.Burst, o.Cost}}
 	}
-	if len(r.overrides) > 0 {
-		r.overrideIndex = newIndex(len(r.overrides), func(i int) []condition { return r.overrides[i].match.list })
+	if r.overrides = putList(a, overrides); len(overrides) > 0 {
+		r.overrideIndex = a.putIndex(len(overrides), func(i int) (int32, []condition) { return int32(i), overrides[i].match.in(*a) })
 	}
-	r.readsAlike = r.match.readAlike() && r.unless.readAlike() &&
-		!slices.ContainsFunc(r.overrides, func(o override) bool { return !o.match.readAlike() })
+	r.readsAlike = r.match.readAlike(*a) && r.unless.readAlike(*a) &&
+		!slices.ContainsFunc(overrides, func(o override) bool { return !o.match.readAlike(*a) })
 
 	if limit.Algorithm > Bucket {
 		c.fail(at.at("algorithm"), "unknown algorithm: use `sliding`, `fixed` or `bucket`")
 	}
-	c.checkWindow(at.at("window"), limit.Window, r)
-	c.checkAmounts(at, r)
-	c.compilePer(at.at("per"), limit.Per, r, matchIsWhole)
-	r.ID = r.identity()
+	c.checkWindow(at.at("window"), limit.Window, &r)
+	c.checkAmounts(at, &r)
+	c.compilePer(at.at("per"), limit.Per, &r, matchIsWhole)
+	r.name = a.putText(limit.Name)
+	r.id = r.identity(*a)
+	return r
 }
 
 func (c *compiler) checkWindow(at *place, window time.Duration, r *rule) {
@@ -73,7 +78,7 @@ func (c *compiler) checkWindow(at *place, window time.Duration, r *rule) {
 	default:
 		return
 	}
-	r.Window = 1 // Spares later checks a second report of the same fault.
+	r.window = 1 // Spares later checks a second report of the same fault.
 }
 
 func (c *compiler) compilePer(at *place, per []KeyPart, r *rule, matchIsWhole bool) {
@@ -85,7 +90,7 @@ func (c *compiler) compilePer(at *place, per []KeyPart, r *rule, matchIsWhole bo
 		switch part, err := parseKeyPart(text); {
 		case err != nil:
 			c.fail(at.item(i), "%v", err)
-		case part.kind == paramPart && matchIsWhole && !r.hasParam(part.name):
+		case part.kind == paramPart && matchIsWhole && !r.hasParam(*c.arena, part.name):
 			c.fail(at.item(i), "no `path` in `match` has the parameter %s: add one such as %s", message.Quote(part.name), message.Quote("/items/{"+part.name+"}"))
 			c.problems[len(c.problems)-1].CheckedAgainst = at.parent.at("match").path()
 		default:
@@ -103,29 +108,38 @@ func (c *compiler) compilePer(at *place, per []KeyPart, r *rule, matchIsWhole bo
 	// The order and repeats of the parts mean nothing, so they must not change the key.
 	parts = slices.DeleteFunc(parts, func(part keyPart) bool { return part.kind == allPart })
 	slices.SortFunc(parts, func(a, b keyPart) int { return cmp.Compare(a.label, b.label) })
-	// Limits in a row mostly have the same parts, and one copy stays in the cache.
-	if parts = slices.Compact(parts); !slices.Equal(parts, c.lastParts) {
-		c.lastParts = parts
-	}
-	r.parts = c.lastParts
-	if shardBy := c.policy.shardBy; shardBy != "" && !r.Local && !slices.Contains(r.Per(), shardBy) {
+	r.layout = c.layoutOf(slices.Compact(parts))
+	if shardBy := c.policy.shardBy; shardBy != "" && !r.local && !slices.ContainsFunc(parts, func(part keyPart) bool { return part.label == shardBy }) {
 		c.fail(at, "every shared limit must have the `shard_by` part: add %s to `per`, or set `shared: false`", message.Quote(string(shardBy)))
 	}
 }
 
-func (r *rule) hasParam(name string) bool {
-	return slices.ContainsFunc(r.match.list, func(c condition) bool {
-		return slices.ContainsFunc(c.paths, func(p pathPattern) bool { return slices.Contains(p[asSent].params, name) })
+func (c *compiler) layoutOf(parts []keyPart) keyLayout {
+	labels := strings.Join(convert(parts, func(part keyPart) string { return string(part.label) }), " ")
+	layout, known := c.layouts[labels]
+	if !known {
+		fields := convert(parts, func(part keyPart) keyField {
+			return keyField{c.arena.putText(part.name), part.kind, part.label == c.policy.shardBy}
+		})
+		layout = keyLayout{putList(c.arena, fields), c.arena.putText(labels)}
+		c.layouts[labels] = layout
+	}
+	return layout
+}
+
+func (r *rule) hasParam(a arena, name string) bool {
+	return slices.ContainsFunc(r.match.in(a), func(c condition) bool {
+		return slices.ContainsFunc(c.paths.in(a), func(p pattern) bool { return slices.Contains(a.strings(p[asSent].params), name) })
 	})
 }
 
 // identity hashes all that must stay the same for a limit to keep its counts.
-func (m *Meter) identity() uint64 {
+func (r *rule) identity(a arena) uint64 {
 	text := make([]byte, 0, 256)
-	text = appendField(appendField(text, m.Name), m.Algorithm.String())
-	text = binary.AppendVarint(text, m.Window)
-	for _, part := range m.parts {
-		text = appendField(text, string(part.label))
+	text = appendField(appendField(text, r.name.in(a)), r.algorithm.String())
+	text = binary.AppendVarint(text, r.window)
+	for label := range strings.FieldsSeq(r.layout.labels.in(a)) {
+		text = appendField(text, label)
 	}
 	sum := sha256.Sum256(text)
 	return binary.LittleEndian.Uint64(sum[:])

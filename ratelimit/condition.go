@@ -7,12 +7,11 @@ import (
 
 // condition is a compiled [Condition]. An empty field holds for every request.
 type condition struct {
-	prefixes []readings
-	paths    []pathPattern
-	// patterns is nil unless those lists are long.
-	patterns *patternIndex
-	// others is nil for the usual condition, which tests only the path.
-	others *attributeTests
+	prefixes, paths list[pattern]
+	// patterns is zero unless those lists are long.
+	patterns ref[patternIndex]
+	// others is zero for the usual condition, which tests only the path.
+	others ref[attributeTests]
 }
 
 // attributeTests are the parts of a condition that do not depend on the path.
@@ -20,56 +19,66 @@ type attributeTests struct {
 	// hosts has names, and ".example.com" for "*.example.com".
 	hosts    stringSet
 	methods  stringSet
-	networks networks
+	networks list[network]
 	clients  stringSet
-	headers  []namedTest
-	claims   []namedTest
+	headers  list[namedTest]
+	claims   list[namedTest]
 }
 
 // namedTest tests one header or claim.
 type namedTest struct {
-	name string
+	name text
 	// values is empty where any value will do.
 	values stringSet
 }
 
-func (t *namedTest) accepts(value string) bool { return t.values == nil || t.values.contains(value) }
-
-// stringSet is sorted.
-type stringSet []string
-
-func newStringSet(members []string) stringSet {
-	return slices.Compact(slices.Sorted(slices.Values(members)))
+func (t *namedTest) accepts(a arena, value string) bool {
+	return t.values.isEmpty() || t.values.contains(a, value)
 }
 
-func (set stringSet) contains(s string) bool {
-	_, found := slices.BinarySearch(set, s)
-	return found
+// stringSet is sorted.
+type stringSet struct{ list[text] }
+
+func (a *arena) putSet(members []string) stringSet { return stringSet{a.putTexts(distinct(members))} }
+
+func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
+func (set stringSet) contains(a arena, s string) bool {
+	members := set.in(a)
+	for len(members) > 1 {
+		if half := len(members) / 2; s < members[half].in(a) {
+			members = members[:half]
+		} else {
+			members = members[half:]
+		}
+	}
+	return len(members) == 1 && members[0].in(a) == s
 }
 
 // failure returns the policy key of a test that fails under the reading, or "" if all hold.
 func (c *condition) failure(e *evaluation, reading int) string {
 	path := e.paths[reading]
-	if len(c.prefixes) > 0 && !c.matchesPrefix(path, reading) {
+	if !c.prefixes.isEmpty() && !c.matchesPrefix(e.arena, path, reading) {
 		return "prefix"
 	}
-	if len(c.paths) > 0 {
-		if _, ok := c.matchPath(path, reading, ""); !ok {
+	if !c.paths.isEmpty() {
+		if _, ok := c.matchPath(e.arena, path, reading, ""); !ok {
 			return "path"
 		}
 	}
-	if c.others != nil {
-		return c.others.failure(e, reading)
+	if c.others != 0 {
+		return c.others.in(e.arena).failure(e, reading)
 	}
 	return ""
 }
 
-func (c *condition) matchesPrefix(path string, reading int) bool {
-	if c.patterns != nil {
-		return c.patterns.prefixes.anyFits(path, func(i int) bool { return strings.HasPrefix(path, c.prefixes[i][reading]) })
+func (c *condition) matchesPrefix(a arena, path string, reading int) bool {
+	prefixes := c.prefixes.in(a)
+	if c.patterns != 0 {
+		return c.patterns.in(a).prefixes.anyFits(a, path, func(i int) bool { return strings.HasPrefix(path, prefixes[i][reading].text.in(a)) })
 	}
-	for i := range c.prefixes {
-		if strings.HasPrefix(path, c.prefixes[i][reading]) {
+	for i := range prefixes {
+		if strings.HasPrefix(path, prefixes[i][reading].text.in(a)) {
 			return true
 		}
 	}
@@ -77,10 +86,11 @@ func (c *condition) matchesPrefix(path string, reading int) bool {
 }
 
 // matchPath returns the named parameter of the first pattern that fits.
-func (c *condition) matchPath(path string, reading int, param string) (value string, ok bool) {
-	if c.patterns != nil {
-		ok = c.patterns.paths.anyFits(path, func(i int) bool {
-			found, fits := c.paths[i][reading].match(path, param)
+func (c *condition) matchPath(a arena, path string, reading int, param string) (value string, ok bool) {
+	paths := c.paths.in(a)
+	if c.patterns != 0 {
+		ok = c.patterns.in(a).paths.anyFits(a, path, func(i int) bool {
+			found, fits := paths[i][reading].match(a, path, param)
 			if fits {
 				value = found
 			}
@@ -88,8 +98,8 @@ func (c *condition) matchPath(path string, reading int, param string) (value str
 		})
 		return value, ok
 	}
-	for i := range c.paths {
-		if value, ok := c.paths[i][reading].match(path, param); ok {
+	for i := range paths {
+		if value, ok := paths[i][reading].match(a, path, param); ok {
 			return value, true
 		}
 	}
@@ -97,44 +107,41 @@ func (c *condition) matchPath(path string, reading int, param string) (value str
 }
 
 // readsAlike reports whether the condition's patterns are the same under every reading.
-func (c *condition) readsAlike() bool {
-	return !slices.ContainsFunc(c.prefixes, func(r readings) bool { return !r.agree() }) &&
-		!slices.ContainsFunc(c.paths, func(p pathPattern) bool {
-			texts := p.texts()
-			return !texts.agree()
-		})
+func (c *condition) readsAlike(a arena) bool {
+	differs := func(p pattern) bool { return len(p.distinctTexts(a)) > 1 }
+	return !slices.ContainsFunc(c.prefixes.in(a), differs) && !slices.ContainsFunc(c.paths.in(a), differs)
 }
 
 func (t *attributeTests) failure(e *evaluation, reading int) string {
+	a := e.arena
 	switch {
-	case t.hosts != nil && !t.matchesHost(e.hostAs(reading)):
+	case !t.hosts.isEmpty() && !t.matchesHost(a, e.hostAs(reading)):
 		return "host"
-	case t.methods != nil && !t.methods.contains(e.method()):
+	case !t.methods.isEmpty() && !t.methods.contains(a, e.method()):
 		return "method"
-	case t.networks != nil && !t.networks.contains(e.address()):
+	case !t.networks.isEmpty() && !networks(t.networks.in(a)).contains(e.address()):
 		return "ip"
-	case t.clients != nil && !t.clients.contains(e.namedClient()):
+	case !t.clients.isEmpty() && !t.clients.contains(a, e.namedClient()):
 		return "client"
 	}
-	for i := range t.headers {
-		test := &t.headers[i]
-		whole, first, present := e.header(test.name)
-		if accepted := test.accepts(whole) || (reading != asSent && test.accepts(first)); !present || !accepted {
+	for _, test := range t.headers.in(a) {
+		whole, first, present := e.header(test.name.in(a))
+		if accepted := test.accepts(a, whole) || (reading != asSent && test.accepts(a, first)); !present || !accepted {
 			return "header"
 		}
 	}
-	for i := range t.claims {
-		test := &t.claims[i]
-		if values, present := e.request.claim(test.name); !present || (test.values != nil && !slices.ContainsFunc(values, test.accepts)) {
+	for _, test := range t.claims.in(a) {
+		values, present := e.request.claim(test.name.in(a))
+		if !present || (!test.values.isEmpty() && !slices.ContainsFunc(values, func(value string) bool { return test.accepts(a, value) })) {
 			return "claim"
 		}
 	}
 	return ""
 }
 
-func (t *attributeTests) matchesHost(host string) bool {
+func (t *attributeTests) matchesHost(a arena, host string) bool {
 	for ; host != ""; host = parentDomain(host) {
-		if t.hosts.contains(host) {
+		if t.hosts.contains(a, host) {
 			return true
 		}
 	}

@@ -12,6 +12,7 @@ import (
 // reused, so nothing in it may outlive release.
 type evaluation struct {
 	policy  *Policy
+	arena   arena
 	request Request
 	paths   readings
 	// readingsAgree holds until a part of the request is seen to read in more than one way.
@@ -40,7 +41,7 @@ var evaluations = sync.Pool{New: func() any { return new(evaluation) }}
 
 func (p *Policy) evaluate(r *Request) *evaluation {
 	e := evaluations.Get().(*evaluation)
-	e.policy = p
+	e.policy, e.arena = p, p.arena
 	e.request = *r
 	e.facts = facts{}
 	e.keys, e.charges = e.keys[:0], e.charges[:0]
@@ -133,7 +134,7 @@ const (
 func (e *evaluation) addCharge(r *rule, m *meeting) standing {
 	switch {
 	case !r.perClient || e.client().id != "":
-	case r.Shadow:
+	case r.shadow:
 		return skippedAsShadow
 	case e.isPreflight():
 		return skippedForPreflight
@@ -142,8 +143,9 @@ func (e *evaluation) addCharge(r *rule, m *meeting) standing {
 	}
 	e.charges = append(e.charges, Charge{})
 	c := &e.charges[len(e.charges)-1]
-	c.Meter, c.Limit, c.Capacity, c.Cost = &r.Meter, m.Limit, m.Capacity, m.Cost
-	e.setKey(c, m, resolved)
+	r.describe(&c.Meter, e.arena)
+	c.Limit, c.Capacity, c.Cost = m.Limit, m.Capacity, m.Cost
+	e.setKey(c, r, m, resolved)
 	if r.perPath && e.paths[resolvedFirst] != e.paths[resolved] {
 		e.addSecondCharge(r)
 	}
@@ -159,7 +161,7 @@ func (e *evaluation) addSecondCharge(r *rule) {
 	}
 	first := e.charges[len(e.charges)-1]
 	second := first
-	e.setKey(&second, &meeting{reading: resolvedFirst, condition: matched}, resolvedFirst)
+	e.setKey(&second, r, &meeting{reading: resolvedFirst, condition: matched}, resolvedFirst)
 	if second.Shard = first.Shard; !bytes.Equal(second.Key, first.Key) {
 		e.charges = append(e.charges, second)
 	}
@@ -169,10 +171,10 @@ func (e *evaluation) addSecondCharge(r *rule) {
 // request has every client that it needs.
 func (e *evaluation) gatherCharges() (complete bool) {
 	complete = true
-	e.ruleCandidates = e.policy.index.candidates(e.ruleCandidates, e)
+	e.ruleCandidates = e.policy.index.in(e.arena).candidates(e.ruleCandidates, e)
 	var m meeting
 	for _, i := range e.ruleCandidates {
-		if r := &e.policy.rules[i]; r.meet(e, &m) && e.addCharge(r, &m) == needsClient {
+		if r := ref[rule](i).in(e.arena); r.meet(e, &m) && e.addCharge(r, &m) == needsClient {
 			complete = false
 		}
 	}

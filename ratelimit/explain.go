@@ -32,9 +32,9 @@ type LimitExplanation struct {
 func (p *Policy) Explain(request Request) Explanation {
 	e := p.evaluate(&request) // Never released: the result points into it.
 	x := Explanation{Summary: e.summarize(), ResolvedFirstPath: e.paths[resolvedFirst], DecodedPath: e.paths[decoded], ResolvedPath: e.paths[resolved]}
-	for i := range p.rules {
-		r := &p.rules[i]
-		limit := LimitExplanation{Name: r.Name}
+	for _, place := range p.rules.in(p.arena) {
+		r := place.in(p.arena)
+		limit := LimitExplanation{Name: r.name.in(p.arena)}
 		var m meeting
 		if !r.meet(e, &m) {
 			limit.Why, limit.Mismatch = r.whyNotMet(e)
@@ -61,16 +61,13 @@ func (p *Policy) Explain(request Request) Explanation {
 
 func (r *rule) whyNotMet(e *evaluation) (why string, mismatch bool) {
 	for reading := range readingCount {
-		if len(r.match.list) == 0 || r.match.firstHolding(e, reading) != nil {
-			i := slices.IndexFunc(r.unless.list, func(c condition) bool { return c.failure(e, reading) == "" })
+		if r.match.isEmpty() || r.match.firstHolding(e, reading) != nil {
+			i := slices.IndexFunc(r.unless.in(e.arena), func(c condition) bool { return c.failure(e, reading) == "" })
 			return fmt.Sprintf("exempt by entry %d of `unless`", i+1), false
 		}
 	}
-	failures := make([]string, len(r.match.list))
-	for i := range r.match.list {
-		failures[i] = "`" + r.match.list[i].failure(e, resolved) + "`"
-	}
-	return strings.Join(newStringSet(failures), " or ") + " does not match", true
+	failures := convert(r.match.in(e.arena), func(c condition) string { return "`" + c.failure(e, resolved) + "`" })
+	return strings.Join(distinct(failures), " or ") + " does not match", true
 }
 
 func (r *rule) remarkOnReadings(e *evaluation) string {

@@ -11,11 +11,11 @@ import (
 // each of many hosts, they get an index of their own over their other tests.
 type index struct {
 	// always has the items that any request might match.
-	always []int32
+	always list[int32]
 	paths  pathTree
-	tables []valueTable
-	// nested[n] is filed like an item, as ^n.
-	nested []*index
+	tables list[facetTable]
+	// nests is set where some items are indexes, filed as the complement of their ref.
+	nests bool
 }
 
 type facetKind uint8
@@ -30,35 +30,29 @@ const (
 	claimFacet
 )
 
-// facet is something to look up in a request.
-type facet struct {
+// facetTable lists items by the value that they need a facet to have.
+type facetTable struct {
+	valueTable
+	name text
 	kind facetKind
-	// name is that of a header or claim.
-	name string
-	// bits is the length of a network's prefix.
-	bits int
-}
-
-// valueTable lists items by the value that they need a facet to have.
-type valueTable struct {
-	facet
-	items map[string][]int32
+	bits uint8
 }
 
 // candidates returns, in order and in the given buffer, a superset of the items that match the request.
 func (x *index) candidates(found []int32, e *evaluation) []int32 {
-	found = append(found[:0], x.always...)
-	found = x.paths.appendMatches(found, 0, e.paths[asSent])
+	found = append(found[:0], x.always.in(e.arena)...)
+	found = x.paths.appendMatches(found, e.arena, e.paths[asSent])
 	for reading := asSent + 1; reading < readingCount && !e.readingsAgree; reading++ {
 		if e.paths[reading] != e.paths[reading-1] {
-			found = x.paths.appendMatches(found, 0, e.paths[reading])
+			found = x.paths.appendMatches(found, e.arena, e.paths[reading])
 		}
 	}
-	for i := range x.tables {
-		found = x.tables[i].appendMatches(found, e)
+	tables := x.tables.in(e.arena)
+	for i := range tables {
+		found = tables[i].appendMatches(found, e)
 	}
-	if x.nested != nil {
-		found = x.descend(found, e)
+	if x.nests {
+		found = descend(found, e)
 	}
 	for i := 1; i < len(found); i++ {
 		if found[i-1] >= found[i] {
@@ -70,41 +64,42 @@ func (x *index) candidates(found []int32, e *evaluation) []int32 {
 }
 
 // descend replaces the nested indexes that were found with their candidates.
-func (x *index) descend(found []int32, e *evaluation) []int32 {
+func descend(found []int32, e *evaluation) []int32 {
 	for i := range found {
-		if n := ^found[i]; n >= 0 {
-			found = append(found, x.nested[n].candidates(found[len(found):], e)...)
+		if nested := ref[index](^found[i]); nested > 0 {
+			found = append(found, nested.in(e.arena).candidates(found[len(found):], e)...)
 		}
 	}
 	return slices.DeleteFunc(found, func(item int32) bool { return item < 0 })
 }
 
-func (t *valueTable) appendMatches(dst []int32, e *evaluation) []int32 {
+func (t *facetTable) appendMatches(dst []int32, e *evaluation) []int32 {
+	a := e.arena
 	switch t.kind {
 	case hostFacet:
 		for host := e.hostAs(resolved); host != ""; host = parentDomain(host) {
-			dst = append(dst, t.items[host]...)
+			dst = t.appendItems(dst, a, host)
 		}
 		if e.host() == unknownHost {
-			dst = append(dst, t.items[unknownHost]...)
+			dst = t.appendItems(dst, a, unknownHost)
 		}
 	case methodFacet:
-		dst = append(dst, t.items[e.method()]...)
+		dst = t.appendItems(dst, a, e.method())
 	case clientFacet:
-		dst = append(dst, t.items[e.namedClient()]...)
+		dst = t.appendItems(dst, a, e.namedClient())
 	case networkFacet:
 		var buf [16]byte
-		network, _ := netip.PrefixFrom(e.address(), t.bits).Masked().Addr().AppendBinary(buf[:0])
-		dst = append(dst, t.items[string(network)]...)
+		network, _ := netip.PrefixFrom(e.address(), int(t.bits)).Masked().Addr().AppendBinary(buf[:0])
+		dst = t.appendItems(dst, a, string(network))
 	case headerFacet:
-		whole, first, _ := e.header(t.name)
-		if dst = append(dst, t.items[whole]...); first != whole {
-			dst = append(dst, t.items[first]...)
+		whole, first, _ := e.header(t.name.in(a))
+		if dst = t.appendItems(dst, a, whole); first != whole {
+			dst = t.appendItems(dst, a, first)
 		}
 	case claimFacet:
-		values, _ := e.request.claim(t.name)
+		values, _ := e.request.claim(t.name.in(a))
 		for _, value := range values {
-			dst = append(dst, t.items[value]...)
+			dst = t.appendItems(dst, a, value)
 		}
 	case pathFacet:
 	}

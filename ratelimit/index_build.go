@@ -5,6 +5,15 @@ import "slices"
 // A condition is filed anew in the nested index of each of its values, so these bound its copies.
 const maxNesting, maxNestedValues = 2, 4
 
+// facet is something to look up in a request.
+type facet struct {
+	kind facetKind
+	// name is that of a header or claim.
+	name string
+	// bits is the length of a network's prefix.
+	bits uint8
+}
+
 // anchor is a value that a facet may have for a condition to hold.
 type anchor struct {
 	facet
@@ -17,25 +26,26 @@ type filing struct {
 	condition *condition
 }
 
-// newIndex files item i under the conditions that matchOf returns for it.
-func newIndex(size int, matchOf func(i int) []condition) *index {
+// putIndex files each of the items that entry returns under its conditions. The items ascend.
+func (a *arena) putIndex(size int, entry func(i int) (item int32, match []condition)) ref[index] {
 	filings := make([]filing, 0, size)
 	for i := range size {
-		match := matchOf(i)
+		item, match := entry(i)
 		if len(match) == 0 {
-			filings = append(filings, filing{int32(i), &condition{}})
+			filings = append(filings, filing{item, &condition{}})
 		}
 		for j := range match {
-			filings = append(filings, filing{int32(i), &match[j]})
+			filings = append(filings, filing{item, &match[j]})
 		}
 	}
-	return buildIndex(filings, nil)
+	return buildIndex(a, filings, nil)
 }
 
 // buildIndex leaves out the tests of the facets that outer indexes have looked up.
-func buildIndex(filings []filing, outer []facet) *index {
+func buildIndex(into *arena, filings []filing, outer []facet) ref[index] {
+	conditions := *into // The anchors then keep just one of its blocks alive as it grows.
 	testsOf := func(f filing) [][]anchor {
-		return slices.DeleteFunc(f.condition.anchors(), func(test []anchor) bool { return slices.Contains(outer, test[0].facet) })
+		return slices.DeleteFunc(f.condition.anchors(conditions), func(test []anchor) bool { return slices.Contains(outer, test[0].facet) })
 	}
 	popularity := make(map[anchor]int)
 	for _, f := range filings {
@@ -45,7 +55,7 @@ func buildIndex(filings []filing, outer []facet) *index {
 			}
 		}
 	}
-	b := indexBuilder{index: new(index), tableOf: make(map[facet]int)}
+	b := indexBuilder{arena: into, tables: make(map[facet]map[string][]int32)}
 	crowds := make(map[anchor][]filing)
 	for _, f := range filings {
 		tests := testsOf(f)
@@ -66,8 +76,7 @@ func buildIndex(filings []filing, outer []facet) *index {
 	for a, crowd := range crowds {
 		b.fileCrowd(a, crowd, outer)
 	}
-	b.paths = newPathTree(b.pathEntries)
-	return b.index
+	return b.finish()
 }
 
 func rarest(tests [][]anchor, popularity map[anchor]int) []anchor {
@@ -81,9 +90,20 @@ func rarest(tests [][]anchor, popularity map[anchor]int) []anchor {
 }
 
 type indexBuilder struct {
-	*index
-	tableOf     map[facet]int
+	arena       *arena
+	always      []int32
 	pathEntries []pathEntry
+	tables      map[facet]map[string][]int32
+	nests       bool
+}
+
+func (b *indexBuilder) finish() ref[index] {
+	a := b.arena
+	var tables []facetTable
+	for f, items := range b.tables {
+		tables = append(tables, facetTable{a.putValueTable(items), a.putText(f.name), f.kind, f.bits})
+	}
+	return put(a, index{paths: a.putPathTree(b.pathEntries), always: putList(a, b.always), tables: putList(a, tables), nests: b.nests})
 }
 
 func (b *indexBuilder) file(a anchor, item int32) {
@@ -91,20 +111,18 @@ func (b *indexBuilder) file(a anchor, item int32) {
 		b.pathEntries = append(b.pathEntries, pathEntry{a.value, item})
 		return
 	}
-	i, ok := b.tableOf[a.facet]
-	if !ok {
-		i = len(b.tables)
-		b.tableOf[a.facet] = i
-		b.tables = append(b.tables, valueTable{a.facet, make(map[string][]int32)})
+	items := b.tables[a.facet]
+	if items == nil {
+		items = make(map[string][]int32)
+		b.tables[a.facet] = items
 	}
-	items := b.tables[i].items
 	items[a.value] = appendItem(items[a.value], item)
 }
 
 func (b *indexBuilder) fileCrowd(a anchor, crowd []filing, outer []facet) {
 	if len(crowd) > fewAlternatives {
-		b.file(a, ^int32(len(b.nested)))
-		b.nested = append(b.nested, buildIndex(crowd, append(slices.Clip(outer), a.facet)))
+		b.nests = true
+		b.file(a, ^int32(buildIndex(b.arena, crowd, append(slices.Clip(outer), a.facet))))
 		return
 	}
 	for _, f := range crowd {
@@ -121,44 +139,36 @@ func appendItem(items []int32, item int32) []int32 {
 }
 
 // anchors returns, for each test that can be looked up, the values of which a request must have one.
-func (c *condition) anchors() (tests [][]anchor) {
+func (c *condition) anchors(a arena) (tests [][]anchor) {
 	add := func(f facet, values []string) {
-		test := make([]anchor, len(values))
-		for i, value := range values {
-			test[i] = anchor{f, value}
-		}
-		if len(test) > 0 {
-			tests = append(tests, test)
+		if len(values) > 0 {
+			tests = append(tests, convert(values, func(value string) anchor { return anchor{f, value} }))
 		}
 	}
-	var prefixes, paths []string
-	for _, prefix := range c.prefixes {
-		prefixes = append(prefixes, prefix[:]...)
+	for _, patterns := range [...]list[pattern]{c.paths, c.prefixes} {
+		var texts []string
+		for _, p := range patterns.in(a) {
+			texts = append(texts, p.distinctTexts(a)...)
+		}
+		add(facet{kind: pathFacet}, texts)
 	}
-	for _, path := range c.paths {
-		texts := path.texts()
-		paths = append(paths, texts[:]...)
-	}
-	add(facet{kind: pathFacet}, slices.Compact(paths))
-	add(facet{kind: pathFacet}, slices.Compact(prefixes))
-	if c.others == nil {
+	if c.others == 0 {
 		return tests
 	}
-	add(facet{kind: hostFacet}, c.others.hosts)
-	add(facet{kind: clientFacet}, c.others.clients)
-	add(facet{kind: methodFacet}, c.others.methods)
-	for _, test := range c.others.headers {
-		add(facet{kind: headerFacet, name: test.name}, test.values)
+	others := c.others.in(a)
+	add(facet{kind: hostFacet}, a.strings(others.hosts.list))
+	add(facet{kind: clientFacet}, a.strings(others.clients.list))
+	add(facet{kind: methodFacet}, a.strings(others.methods.list))
+	for _, test := range others.headers.in(a) {
+		add(facet{kind: headerFacet, name: test.name.in(a)}, a.strings(test.values.list))
 	}
-	for _, test := range c.others.claims {
-		add(facet{kind: claimFacet, name: test.name}, test.values)
+	for _, test := range others.claims.in(a) {
+		add(facet{kind: claimFacet, name: test.name.in(a)}, a.strings(test.values.list))
 	}
-	var networks []anchor
-	for _, network := range c.others.networks {
-		networks = append(networks, anchor{facet{kind: networkFacet, bits: network.Bits()}, string(network.Addr().AsSlice())})
-	}
-	if networks != nil {
-		tests = append(tests, networks)
+	if !others.networks.isEmpty() {
+		tests = append(tests, convert(others.networks.in(a), func(n network) anchor {
+			return anchor{facet{kind: networkFacet, bits: n.bits}, string(n.prefix().Addr().AsSlice())}
+		}))
 	}
 	return tests
 }

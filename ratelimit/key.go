@@ -25,7 +25,7 @@ var unnamedParts = map[KeyPart]partKind{
 	PerAll: allPart, PerHost: hostPart, PerClient: clientPart, PerIP: ipPart, PerMethod: methodPart, PerPath: pathPart,
 }
 
-// keyPart is a compiled [KeyPart].
+// keyPart is a parsed [KeyPart].
 type keyPart struct {
 	kind partKind
 	name string
@@ -54,6 +54,19 @@ func parseKeyPart(text KeyPart) (keyPart, error) {
 // here is a change of their format.
 const keyIDSize = 8
 
+// keyLayout is a limit's key parts, compiled.
+type keyLayout struct {
+	fields list[keyField]
+	// labels are the parts' canonical spellings, with spaces between.
+	labels text
+}
+
+type keyField struct {
+	name    text
+	kind    partKind
+	isShard bool
+}
+
 func appendField(key []byte, value string) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(value))), value...)
 }
@@ -65,23 +78,24 @@ func cutField(key []byte) (value string, rest []byte) {
 }
 
 // setKey builds the charge's key in the evaluation's buffer. A `path` part is the given reading.
-func (e *evaluation) setKey(c *Charge, m *meeting, pathReading int) {
+func (e *evaluation) setKey(c *Charge, r *rule, m *meeting, pathReading int) {
 	start := len(e.keys)
-	keys := binary.LittleEndian.AppendUint64(e.keys, c.ID)
-	for i := range c.parts {
-		part, partStart := &c.parts[i], len(keys)
+	keys := binary.LittleEndian.AppendUint64(e.keys, r.id)
+	parts := r.layout.fields.in(e.arena)
+	for i := range parts {
+		part, partStart := &parts[i], len(keys)
 		if part.kind == clientPart {
 			keys = appendField(keys, e.client().source.label)
 		}
 		keys = appendField(keys, e.partValue(part, m, pathReading))
-		if part.label == e.policy.shardBy {
+		if part.isShard {
 			c.Shard = keys[partStart:]
 		}
 	}
 	e.keys, c.Key = keys, keys[start:len(keys):len(keys)]
 }
 
-func (e *evaluation) partValue(part *keyPart, m *meeting, pathReading int) (value string) {
+func (e *evaluation) partValue(part *keyField, m *meeting, pathReading int) (value string) {
 	switch part.kind {
 	case hostPart:
 		value = e.host()
@@ -94,13 +108,13 @@ func (e *evaluation) partValue(part *keyPart, m *meeting, pathReading int) (valu
 	case pathPart:
 		value = withoutTrailingSlash(e.paths[pathReading])
 	case paramPart:
-		value, _ = m.condition.matchPath(e.paths[m.reading], m.reading, part.name)
+		value, _ = m.condition.matchPath(e.arena, e.paths[m.reading], m.reading, part.name.in(e.arena))
 		if m.reading == asSent {
 			// A value with an escaped slash fits only as sent, and its spellings are still one value.
 			value = string(appendDecoded(nil, value, e.policy.config.CaseSensitivePaths))
 		}
 	case headerPart:
-		_, value, _ = e.header(part.name)
+		_, value, _ = e.header(part.name.in(e.arena))
 	case allPart:
 	}
 	return value
@@ -108,29 +122,25 @@ func (e *evaluation) partValue(part *keyPart, m *meeting, pathReading int) (valu
 
 // Per returns the limit's key parts in canonical form. It is empty for [PerAll].
 func (m *Meter) Per() []KeyPart {
-	per := make([]KeyPart, len(m.parts))
-	for i, part := range m.parts {
-		per[i] = part.label
-	}
-	return per
+	return convert(strings.Fields(m.per), func(label string) KeyPart { return KeyPart(label) })
 }
 
 // Subject says whose count a charge is on, as in "client=alice host=a.example"
 // or "all". Secrets are digests; other values are the request's own bytes.
 func (c *Charge) Subject() string {
-	if len(c.parts) == 0 {
+	if c.per == "" {
 		return string(PerAll)
 	}
-	words := make([]string, len(c.parts))
+	words := strings.Fields(c.per)
 	rest := c.Key[keyIDSize:]
-	for i, part := range c.parts {
+	for i, label := range words {
 		var value string
-		origin := string(part.label)
-		if part.kind == clientPart {
+		origin := label
+		if KeyPart(label) == PerClient {
 			origin, rest = cutField(rest)
 		}
 		value, rest = cutField(rest)
-		words[i] = string(part.label) + "=" + showValue(origin, value)
+		words[i] = label + "=" + showValue(origin, value)
 	}
 	return strings.Join(words, " ")
 }

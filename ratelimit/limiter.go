@@ -72,7 +72,7 @@ func (l *Limiter) Inspect(ctx context.Context, request Request) ([]Charge, error
 // Reset forgets those of the counts that the request would meet whose limit is
 // chosen, and returns them as they were.
 func (l *Limiter) Reset(ctx context.Context, request Request, chosen func(*Meter) bool) ([]Charge, error) {
-	charges := slices.DeleteFunc(l.chargesOf(&request), func(c Charge) bool { return !chosen(c.Meter) })
+	charges := slices.DeleteFunc(l.chargesOf(&request), func(c Charge) bool { return !chosen(&c.Meter) })
 	if len(charges) == 0 {
 		return nil, nil
 	}

@@ -257,7 +257,7 @@ func (m *model) charges(l ratelimit.Limit, r ratelimit.Request) []ratelimit.Char
 	if !applies {
 		return nil
 	}
-	c.Meter = &ratelimit.Meter{Name: l.Name, Window: l.Window.Milliseconds(), Algorithm: l.Algorithm, Shadow: l.Shadow}
+	c.Meter = ratelimit.Meter{Name: l.Name, Window: l.Window.Milliseconds(), Algorithm: l.Algorithm, Shadow: l.Shadow}
 	second := c
 	c.Key, second.Key = m.key(l, r, resolved, params), m.key(l, r, resolvedFirst, parserParams)
 	if appliesToParser && m.read(r.Path, resolvedFirst) != m.read(r.Path, resolved) && string(second.Key) != string(c.Key) {

@@ -7,19 +7,15 @@ import (
 )
 
 // pathTree is a radix tree over the starts of paths, in which a paramMark
-// stands for any one segment. It is laid out in flat arrays, because a walk of
-// a large tree is mostly cache misses. Node 0 is the root.
+// stands for any one segment.
 type pathTree struct {
-	nodes []pathNode
-	// initials has the first byte of each node's edge.
-	initials []byte
-	edges    []byte
-	items    []int32
+	// edge leads to this tree from its parent.
+	edge     text
+	items    list[int32]
+	children list[pathTree]
+	// initials has the first byte of each child's edge.
+	initials text
 }
-
-type pathNode struct{ edge, children, items extent }
-
-type extent struct{ start, end int32 }
 
 // pathEntry files an item under the start of a path.
 type pathEntry struct {
@@ -27,36 +23,30 @@ type pathEntry struct {
 	item int32
 }
 
-func newPathTree(entries []pathEntry) pathTree {
+func (a *arena) putPathTree(entries []pathEntry) pathTree {
 	slices.SortFunc(entries, func(a, b pathEntry) int { return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.item, b.item)) })
-	t := pathTree{nodes: make([]pathNode, 1), initials: make([]byte, 1)}
-	t.build(0, slices.Compact(entries), 0)
-	return t
+	return a.putSubtree(slices.Compact(entries), "", 0)
 }
 
-// build fills in a node from the sorted entries below it, which agree in their first `depth` bytes.
-func (t *pathTree) build(node int, entries []pathEntry, depth int) {
-	firstItem, firstChild := len(t.items), len(t.nodes)
+// putSubtree takes sorted entries that agree in their first `depth` bytes, which end with the edge.
+func (a *arena) putSubtree(entries []pathEntry, edge string, depth int) pathTree {
+	var items []int32
 	for ; len(entries) > 0 && len(entries[0].text) == depth; entries = entries[1:] {
-		t.items = append(t.items, entries[0].item)
+		items = append(items, entries[0].item)
 	}
-	var groups [][]pathEntry
+	var children []pathTree
+	var initials []byte
 	for len(entries) > 0 {
 		initial, size := entries[0].text[depth], 1
 		for size < len(entries) && entries[size].text[depth] == initial {
 			size++
 		}
-		edge := sharedEdge(entries[0].text[depth:], entries[size-1].text[depth:])
-		t.nodes = append(t.nodes, pathNode{edge: extent{int32(len(t.edges)), int32(len(t.edges) + len(edge))}})
-		t.initials, t.edges = append(t.initials, initial), append(t.edges, edge...)
-		groups, entries = append(groups, entries[:size]), entries[size:]
+		shared := sharedEdge(entries[0].text[depth:], entries[size-1].text[depth:])
+		children, initials = append(children, a.putSubtree(entries[:size], shared, depth+len(shared))), append(initials, initial)
+		entries = entries[size:]
 	}
-	t.nodes[node].items = extent{int32(firstItem), int32(len(t.items))}
-	t.nodes[node].children = extent{int32(firstChild), int32(len(t.nodes))}
-	for i, group := range groups {
-		edge := t.nodes[firstChild+i].edge
-		t.build(firstChild+i, group, depth+int(edge.end-edge.start))
-	}
+	// What one step of a walk reads lies together, as a walk of a large tree is mostly cache misses.
+	return pathTree{edge: a.putText(edge), items: putList(a, items), initials: a.putText(string(initials)), children: putList(a, children)}
 }
 
 // sharedEdge returns what two texts with the same first byte start with. A paramMark is an edge by itself.
@@ -68,38 +58,36 @@ func sharedEdge(a, b string) string {
 	return a[:length]
 }
 
-// appendMatches appends the items of every text below the node that the path starts with.
-func (t *pathTree) appendMatches(dst []int32, node int32, path string) []int32 {
+// appendMatches appends the items of every text in the tree that the path starts with.
+func (t *pathTree) appendMatches(dst []int32, a arena, path string) []int32 {
 	for {
-		n := &t.nodes[node]
-		for i := n.items.start; i < n.items.end; i++ {
-			dst = append(dst, t.items[i])
+		for _, item := range t.items.in(a) {
+			dst = append(dst, item)
 		}
-		first := n.children.start
-		if path == "" || first == n.children.end {
+		if path == "" || t.children.isEmpty() {
 			return dst
 		}
-		if t.initials[first] == paramMark { // It sorts first.
-			dst = t.appendMatches(dst, first, path[segmentLength(path):])
-			first++
+		initials, children := t.initials.in(a), t.children.in(a)
+		if initials[0] == paramMark { // It sorts first.
+			dst = children[0].appendMatches(dst, a, path[segmentLength(path):])
+			initials, children = initials[1:], children[1:]
 		}
-		i := slices.Index(t.initials[first:n.children.end], path[0])
+		i := strings.IndexByte(initials, path[0])
 		if i < 0 {
 			return dst
 		}
-		node = first + int32(i)
-		edge := t.nodes[node].edge
-		var ok bool
-		if path, ok = strings.CutPrefix(path, borrowString(t.edges[edge.start:edge.end])); !ok {
+		t = &children[i]
+		if t.edge.length > 1 && !strings.HasPrefix(path, t.edge.in(a)) {
 			return dst
 		}
+		path = path[t.edge.length:]
 	}
 }
 
 // anyFits tries the items along the path, the lowest first, until one fits.
-func (t *pathTree) anyFits(path string, fits func(item int) bool) bool {
+func (t *pathTree) anyFits(a arena, path string, fits func(item int) bool) bool {
 	var buffer [fewAlternatives]int32
-	found := t.appendMatches(buffer[:0], 0, path)
+	found := t.appendMatches(buffer[:0], a, path)
 	slices.Sort(found)
 	return slices.ContainsFunc(found, func(item int32) bool { return fits(int(item)) })
 }

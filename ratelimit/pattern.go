@@ -14,21 +14,30 @@ const paramMark = '\x00'
 
 const maxParams = 32
 
-// template is a path pattern under one reading.
+// template is a prefix or a path under one reading.
 type template struct {
-	// text has a paramMark for each of params, and no trailing slash.
-	text   string
-	params []string
+	// A path's text has a paramMark for each of params, and no trailing slash.
+	text   text
+	params list[text]
 }
 
-// pathPattern is a `path` condition under each reading.
-type pathPattern [readingCount]template
+// pattern is a prefix or a path under each reading.
+type pattern [readingCount]template
 
-func (p *pathPattern) texts() (r readings) {
-	for reading := range p {
-		r[reading] = p[reading].text
+// putPattern stores a reading only where it differs from the one before.
+func (a *arena) putPattern(read readings, putTemplate func(string) template) (p pattern) {
+	for reading, text := range read {
+		if reading > 0 && text == read[reading-1] {
+			p[reading] = p[reading-1]
+		} else {
+			p[reading] = putTemplate(text)
+		}
 	}
-	return r
+	return p
+}
+
+func (p pattern) distinctTexts(a arena) []string {
+	return slices.Compact(convert(p[:], func(t template) string { return t.text.in(a) }))
 }
 
 func checkPattern(pattern string) error {
@@ -45,9 +54,9 @@ func checkPattern(pattern string) error {
 	return nil
 }
 
-func compilePrefix(prefix string, caseSensitive bool) (readings, error) {
+func (a *arena) putPrefix(prefix string, caseSensitive bool) (pattern, error) {
 	if err := checkPattern(prefix); err != nil {
-		return readings{}, err
+		return pattern{}, err
 	}
 	read := readPattern(prefix, caseSensitive)
 	if !read.agree() {
@@ -56,41 +65,38 @@ func compilePrefix(prefix string, caseSensitive bool) (readings, error) {
 		read[resolved] = string(appendResolved(nil, read[decoded][:cut])) + read[decoded][cut:]
 		read[resolvedFirst] = read[resolved]
 	}
-	return read, nil
+	return a.putPattern(read, func(text string) template { return template{text: a.putText(text)} }), nil
 }
 
-func compilePathPattern(pattern string, caseSensitive bool) (pathPattern, error) {
-	if err := checkPattern(pattern); err != nil {
-		return pathPattern{}, err
+func (a *arena) putPath(path string, caseSensitive bool) (pattern, error) {
+	if err := checkPattern(path); err != nil {
+		return pattern{}, err
 	}
 	// A parameter goes through the readings as a mark and its number, which they leave alone.
 	var names []string
-	segments := strings.Split(pattern, "/")
+	segments := strings.Split(path, "/")
 	for i, segment := range segments {
 		if !strings.ContainsAny(segment, "{}") {
 			continue
 		}
 		name := strings.TrimSuffix(strings.TrimPrefix(segment, "{"), "}")
 		if len(name) != len(segment)-2 || !nameCharacters.spells(name) {
-			return pathPattern{}, fmt.Errorf("%s is not a parameter: write a whole segment such as `{id}`", message.Quote(segment))
+			return pattern{}, fmt.Errorf("%s is not a parameter: write a whole segment such as `{id}`", message.Quote(segment))
 		}
 		if slices.Contains(names, name) {
-			return pathPattern{}, fmt.Errorf("%s stands twice in the path: give each parameter its own name", message.Quote(segment))
+			return pattern{}, fmt.Errorf("%s stands twice in the path: give each parameter its own name", message.Quote(segment))
 		}
 		if names = append(names, name); len(names) > maxParams {
-			return pathPattern{}, fmt.Errorf("the path has over %d parameters, the most that it may have: use a `prefix`", maxParams)
+			return pattern{}, fmt.Errorf("the path has over %d parameters, the most that it may have: use a `prefix`", maxParams)
 		}
 		segments[i] = strings.Repeat(string(paramMark), len(names))
 	}
-	var compiled pathPattern
-	for reading, marked := range readPattern(strings.Join(segments, "/"), caseSensitive) {
-		compiled[reading] = newTemplate(marked, names)
-	}
-	return compiled, nil
+	read := readPattern(strings.Join(segments, "/"), caseSensitive)
+	return a.putPattern(read, func(marked string) template { return a.putTemplate(marked, names) }), nil
 }
 
-// newTemplate reads a path in which a segment of n marks is the nth of names.
-func newTemplate(marked string, names []string) template {
+// putTemplate reads a path in which a segment of n marks is the nth of names.
+func (a *arena) putTemplate(marked string, names []string) template {
 	var params []string
 	segments := strings.Split(withoutTrailingSlash(marked), "/")
 	for i, segment := range segments {
@@ -99,13 +105,13 @@ func newTemplate(marked string, names []string) template {
 			segments[i] = segment[:1]
 		}
 	}
-	return template{text: strings.Join(segments, "/"), params: params}
+	return template{a.putText(strings.Join(segments, "/")), a.putTexts(params)}
 }
 
 // match reports whether the path fits, and what the named parameter is in it.
-func (t *template) match(path, param string) (value string, ok bool) {
-	text, path := t.text, withoutTrailingSlash(path)
-	for _, name := range t.params {
+func (t *template) match(a arena, path, param string) (value string, ok bool) {
+	text, path := t.text.in(a), withoutTrailingSlash(path)
+	for _, name := range t.params.in(a) {
 		var literal string
 		literal, text, _ = strings.Cut(text, string(paramMark))
 		if path, ok = strings.CutPrefix(path, literal); !ok {
@@ -115,7 +121,7 @@ func (t *template) match(path, param string) (value string, ok bool) {
 		if end == 0 {
 			return "", false
 		}
-		if name == param {
+		if name.in(a) == param {
 			value = path[:end]
 		}
 		path = path[end:]

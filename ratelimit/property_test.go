@@ -44,6 +44,9 @@ func TestLimiterAgreesWithTheModel(t *testing.T) {
 		g.longLists = seed >= 200
 		config := g.config()
 		limiter, clock := newLimiter(t, config)
+		if seed%2 == 1 {
+			limiter.SetPolicy(received(t, limiter.Policy()))
+		}
 		naive := model{config, storetest.NewModel(clock)}
 		request := g.request()
 		for range 100 {

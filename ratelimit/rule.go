@@ -4,17 +4,30 @@ import "cmp"
 
 // rule is a compiled [Limit].
 type rule struct {
-	Meter
-	base          amounts
+	id     uint64
+	window int64
+	name   text
+	layout keyLayout
+	base   amounts
+
 	match, unless alternatives
-	overrides     []override
-	// overrideIndex is nil where there are no overrides.
-	overrideIndex *index
+	overrides     list[override]
+	// overrideIndex is zero where there are no overrides.
+	overrideIndex ref[index]
+
+	algorithm     Algorithm
+	shadow, local bool
 	perClient     bool
 	// perPath is set where the path or a parameter is part of the key.
 	perPath bool
 	// readsAlike is set where no pattern differs between the readings.
 	readsAlike bool
+}
+
+// describe sets the fields one by one, which is faster than copying a meter.
+func (r *rule) describe(m *Meter, a arena) {
+	m.ID, m.Name, m.Window, m.per = r.id, r.name.in(a), r.window, r.layout.labels.in(a)
+	m.Algorithm, m.Shadow, m.Local = r.algorithm, r.shadow, r.local
 }
 
 // amounts are numbers as a limit or an override gives them: zero where not set.
@@ -50,14 +63,14 @@ type meeting struct {
 // meet reports whether the rule applies under any reading, and takes the
 // strictest amounts among those: an odd spelling gains the caller nothing.
 func (r *rule) meet(e *evaluation, m *meeting) (applies bool) {
-	if len(r.match.list)+len(r.unless.list)+len(r.overrides) == 0 {
+	if r.match.isEmpty() && r.unless.isEmpty() && r.overrides.isEmpty() {
 		m.Amounts = r.base.withDefaults()
 		return true
 	}
 	for reading := resolved; reading >= asSent; reading-- {
 		if matched, ok := r.appliesUnder(e, reading); ok {
 			found := r.base
-			if r.overrideIndex != nil {
+			if r.overrideIndex != 0 {
 				found = r.overridden(e, reading)
 			}
 			if a := found.withDefaults(); applies {
@@ -76,13 +89,13 @@ func (r *rule) meet(e *evaluation, m *meeting) (applies bool) {
 // appliesUnder also returns the condition that matched, if the rule has any.
 func (r *rule) appliesUnder(e *evaluation, reading int) (matched *condition, applies bool) {
 	matched = r.match.firstHolding(e, reading)
-	return matched, (matched != nil || len(r.match.list) == 0) && r.unless.firstHolding(e, reading) == nil
+	return matched, (matched != nil || r.match.isEmpty()) && (r.unless.isEmpty() || r.unless.firstHolding(e, reading) == nil)
 }
 
 func (r *rule) overridden(e *evaluation, reading int) (set amounts) {
-	e.overrideCandidates = r.overrideIndex.candidates(e.overrideCandidates, e)
+	e.overrideCandidates = r.overrideIndex.in(e.arena).candidates(e.overrideCandidates, e)
 	for _, i := range e.overrideCandidates {
-		if o := &r.overrides[i]; o.match.firstHolding(e, reading) != nil {
+		if o := &r.overrides.in(e.arena)[i]; o.match.firstHolding(e, reading) != nil {
 			set = set.or(o.amounts)
 		}
 	}

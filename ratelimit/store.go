@@ -20,7 +20,8 @@ type Store interface {
 type Meter struct {
 	// ID is the same in every process and policy for as long as the limit's
 	// name, key parts, algorithm and window are.
-	ID   uint64
+	ID uint64
+	// Name shares its memory with the whole policy: clone it to keep it for longer.
 	Name string
 	// Window is in milliseconds.
 	Window    int64
@@ -28,12 +29,13 @@ type Meter struct {
 	Shadow    bool
 	Local     bool
 
-	parts []keyPart
+	// per has the labels of the key parts, with spaces between.
+	per string
 }
 
 // Charge is one request's claim on one count.
 type Charge struct {
-	*Meter
+	Meter
 	// Key names the count among those of all limits. It is binary and may hold
 	// secrets: show [Charge.Subject], and store a hash.
 	Key []byte

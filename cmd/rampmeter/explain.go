@@ -24,7 +24,7 @@ func (c *explainCommand) Run(out io.Writer) error {
 	}
 	explanation := policy.Explain(c.request())
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	explainRequest(table, &explanation, policy.Config().Client.Sources())
+	explainRequest(table, &explanation, policy.Client().Sources())
 	explainCharges(table, &explanation)
 	c.explainOthers(table, &explanation)
 	return table.Flush()

@@ -64,7 +64,7 @@ func (l *liveCounts) explain(table io.Writer, query *admin.Query) (*ratelimit.Ex
 			return nil, fmt.Errorf("--limit %s: the request does not meet it: %s", name, x.Limits[i].Why)
 		}
 	}
-	explainRequest(table, &x, policy.Config().Client.Sources())
+	explainRequest(table, &x, policy.Client().Sources())
 	return &x, nil
 }
 

@@ -55,6 +55,6 @@ func (s *policySource) follow(ctx context.Context, hangups <-chan os.Signal, lim
 		s.announce(policy, warnings)
 		limiter.SetPolicy(policy)
 		s.metrics.CountReload(nil)
-		s.log.Info("policy reloaded", zap.Int("limits", len(policy.Config().Limits)))
+		s.log.Info("policy reloaded", zap.Int("limits", policy.Len()))
 	})
 }

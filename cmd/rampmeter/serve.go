@@ -104,6 +104,6 @@ func (c *serveCommand) Run(out io.Writer) error {
 	running := startServers(checks, grpcListener, httpListener, metrics.Registry)
 	log.Events.Info("serving", zap.String("version", version),
 		zap.String("listen", socket.Name(grpcListener)), zap.String("http_listen", socket.Name(httpListener)),
-		zap.String("policy", c.Policy), zap.Int("limits", len(policy.Config().Limits)), zap.Int64("max_memory", local.Stats().MaxBytes))
+		zap.String("policy", c.Policy), zap.Int("limits", policy.Len()), zap.Int64("max_memory", local.Stats().MaxBytes))
 	return running.stopOn(stops, c.Drain, log.Events)
 }

@@ -18,7 +18,7 @@ func (c *validateCommand) Run(out io.Writer) error {
 		return err
 	}
 	printWarnings(out, warnings)
-	summary := counted(len(policy.Config().Limits), "limit")
+	summary := counted(policy.Len(), "limit")
 	if len(warnings) > 0 {
 		summary += ", " + counted(len(warnings), "warning")
 	}

@@ -28,7 +28,6 @@ const (
 // because a request with a lower cost or a higher limit may still fit.
 func (w *workspace) refusalsOf(charges []ratelimit.Charge) []ratelimit.Charge {
 	w.refusals = slices.Grow(w.refusals[:0], len(charges))[:len(charges)]
-	w.refusalMeters = slices.Grow(w.refusalMeters[:0], len(charges))[:len(charges)]
 	keys := w.refusalKeys[:0]
 	for i := range charges {
 		c, start := &charges[i], len(keys)
@@ -36,9 +35,9 @@ func (w *workspace) refusalsOf(charges []ratelimit.Charge) []ratelimit.Charge {
 		for _, amount := range [...]int64{c.Limit, c.Capacity, c.Cost} {
 			keys = binary.LittleEndian.AppendUint32(keys, uint32(amount))
 		}
-		w.refusalMeters[i] = ratelimit.Meter{ID: ^c.ID, Algorithm: ratelimit.Bucket, Window: 1}
 		w.refusals[i] = ratelimit.Charge{
-			Meter: &w.refusalMeters[i], Key: keys[start:], Amounts: ratelimit.Amounts{Limit: 1, Capacity: 1, Cost: 1},
+			Meter: ratelimit.Meter{ID: ^c.ID, Algorithm: ratelimit.Bucket, Window: 1},
+			Key:   keys[start:], Amounts: ratelimit.Amounts{Limit: 1, Capacity: 1, Cost: 1},
 		}
 	}
 	w.refusalKeys = keys

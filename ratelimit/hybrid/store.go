@@ -122,9 +122,8 @@ func (s *Store) Reset(ctx context.Context, charges []ratelimit.Charge) error {
 type workspace struct {
 	local, shared, passes []ratelimit.Charge
 
-	refusals      []ratelimit.Charge
-	refusalMeters []ratelimit.Meter
-	refusalKeys   []byte
+	refusals    []ratelimit.Charge
+	refusalKeys []byte
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

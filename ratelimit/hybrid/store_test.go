@@ -55,8 +55,7 @@ type halfLocal struct{ *hybrid.Store }
 
 func (h halfLocal) mark(charges []ratelimit.Charge) []ratelimit.Charge {
 	for i := range charges {
-		meter := *charges[i].Meter
-		meter.Local, charges[i].Meter = meter.ID%2 == 1, &meter
+		charges[i].Local = charges[i].ID%2 == 1
 	}
 	return charges
 }

@@ -24,7 +24,7 @@ func sliding(id uint64, quota int64, window time.Duration) *limit {
 
 func (l *limit) charge(store *memory.Store, key int) ratelimit.Usage {
 	charges := []ratelimit.Charge{{
-		Meter: &l.meter, Key: fmt.Appendf(nil, "%d %d", l.meter.ID, key), Amounts: ratelimit.Amounts{Limit: l.quota, Capacity: l.quota, Cost: 1},
+		Meter: l.meter, Key: fmt.Appendf(nil, "%d %d", l.meter.ID, key), Amounts: ratelimit.Amounts{Limit: l.quota, Capacity: l.quota, Cost: 1},
 	}}
 	_ = store.Charge(context.Background(), charges)
 	return charges[0].Usage
@@ -187,7 +187,7 @@ func TestRecordCountsWhatDoesNotFit(t *testing.T) {
 	store, l := newStore(t, clock, 0), sliding(1, 1, time.Minute)
 	l.charge(store, 0)
 	clock.Advance(time.Second)
-	store.Record([]ratelimit.Charge{{Meter: &l.meter, Key: []byte("1 0"), Amounts: ratelimit.Amounts{Limit: 1, Capacity: 1, Cost: 1}}})
+	store.Record([]ratelimit.Charge{{Meter: l.meter, Key: []byte("1 0"), Amounts: ratelimit.Amounts{Limit: 1, Capacity: 1, Cost: 1}}})
 	if got := l.charge(store, 0).Wait; got != 60_000 {
 		t.Errorf("got a wait of %d ms", got)
 	}

@@ -66,7 +66,7 @@ var algorithms = []ratelimit.Algorithm{ratelimit.Sliding, ratelimit.Fixed, ratel
 
 func charge(key string, algorithm ratelimit.Algorithm, limit int64, window time.Duration) ratelimit.Charge {
 	return ratelimit.Charge{
-		Meter:   &ratelimit.Meter{Name: algorithm.String(), Algorithm: algorithm, Window: window.Milliseconds()},
+		Meter:   ratelimit.Meter{Name: algorithm.String(), Algorithm: algorithm, Window: window.Milliseconds()},
 		Key:     []byte(algorithm.String() + key),
 		Amounts: ratelimit.Amounts{Limit: limit, Capacity: limit, Cost: 1},
 	}

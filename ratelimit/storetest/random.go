@@ -74,7 +74,7 @@ func (tr *Traffic) Next() (charges []ratelimit.Charge) {
 	for i := range tr.limits {
 		if l := &tr.limits[i]; tr.rng.IntN(4) > 0 || (len(charges) == 0 && i == len(tr.limits)-1) {
 			key := fmt.Appendf(nil, "%08d{%d}\x00\xff", i, tr.rng.IntN(tr.keys))
-			charges = append(charges, ratelimit.Charge{Meter: &l.meter, Key: key, Amounts: l.amounts[tr.rng.IntN(len(l.amounts))]})
+			charges = append(charges, ratelimit.Charge{Meter: l.meter, Key: key, Amounts: l.amounts[tr.rng.IntN(len(l.amounts))]})
 		}
 	}
 	return charges

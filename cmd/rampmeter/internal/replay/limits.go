@@ -33,9 +33,8 @@ type limitTally struct {
 	overridden int64
 	affected   sample[struct{}]
 	peaks      peaks
-	// For a bucket, window is the limit's meter as a sliding window, and sizer finds the advice.
-	window *ratelimit.Meter
-	sizer  *bucketSizer
+	// sizer finds the advice for a bucket, whose demand is counted as a sliding window.
+	sizer *bucketSizer
 }
 
 func newLimitTallies(r *run, limits []ratelimit.Limit) *limitTallies {
@@ -86,11 +85,7 @@ func (t *limitTallies) Charge(ctx context.Context, charges []ratelimit.Charge) e
 func (l *limitTally) withoutLimit(c *ratelimit.Charge) ratelimit.Charge {
 	meter := c.Meter
 	if l.sizer != nil {
-		if l.window == nil {
-			l.window = new(*c.Meter)
-			l.window.Algorithm = ratelimit.Sliding
-		}
-		meter = l.window
+		meter.Algorithm = ratelimit.Sliding
 	}
 	return ratelimit.Charge{Meter: meter, Key: c.Key, Amounts: ratelimit.Amounts{Limit: ratelimit.MaxAmount, Capacity: ratelimit.MaxAmount, Cost: c.Cost}}
 }

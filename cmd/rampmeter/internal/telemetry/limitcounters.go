@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"strings"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -37,11 +38,15 @@ func (c *limitCounters) of(name string) prometheus.Counter {
 
 // follow starts the series of the shadow or the enforced limits at zero, so that
 // a first refusal shows as an increase, and ends those of limits that are gone.
-func (c *limitCounters) follow(limits []ratelimit.Limit, shadow bool) {
+func (c *limitCounters) follow(policy *ratelimit.Policy, shadow bool) {
 	byName := make(map[string]prometheus.Counter)
-	for i := 0; i < len(limits) && len(byName) < maxLabelledLimits; i++ {
-		if limits[i].Shadow == shadow {
-			byName[limits[i].Name] = c.vector.WithLabelValues(limits[i].Name)
+	for limit := range policy.Meters() {
+		if len(byName) == maxLabelledLimits {
+			break
+		}
+		if limit.Shadow == shadow {
+			name := strings.Clone(limit.Name) // A series outlives the policy, and must not keep it.
+			byName[name] = c.vector.WithLabelValues(name)
 		}
 	}
 	for name := range *c.byName.Swap(&byName) {

@@ -62,11 +62,10 @@ func NewMetrics(version string, log *Log) *Metrics {
 
 // SetPolicy records the policy that is about to be in force.
 func (m *Metrics) SetPolicy(policy *ratelimit.Policy) {
-	limits := policy.Config().Limits
-	m.limits.Set(float64(len(limits)))
+	m.limits.Set(float64(policy.Len()))
 	m.policyCurrent.Set(1)
-	m.refusals.follow(limits, false)
-	m.shadowRefusals.follow(limits, true)
+	m.refusals.follow(policy, false)
+	m.shadowRefusals.follow(policy, true)
 }
 
 // CountReload records an attempt to reload the policy.
