@@ -2,7 +2,6 @@ package memory
 
 import (
 	"math"
-	"runtime"
 	"time"
 )
 
@@ -73,11 +72,12 @@ func (sh *shard) removeExpired(now int64) {
 }
 
 // sweep removes what has expired, and gives back memory that is mostly unused.
-func (sh *shard) sweep(now int64) {
+func (sh *shard) sweep(now int64) (scannedSlots int) {
 	sh.overflow.release(now, sh.budget)
 	if now < sh.nextExpiry {
-		return
+		return 0
 	}
+	scannedSlots = len(sh.table.slots)
 	sh.removeExpired(now)
 	if sh.table.used == 0 {
 		sh.resizeTable(0)
@@ -85,19 +85,22 @@ func (sh *shard) sweep(now int64) {
 		sh.resizeTable(wanted)
 	}
 	if cap(sh.logs) == 0 {
-		return
+		return scannedSlots
 	}
 	if live := sh.liveLogWords(now); live == 0 {
 		sh.compactLogs(0, now)
 	} else if wanted := sh.arenaSizeFor(live); wanted < cap(sh.logs)/2 {
 		sh.compactLogs(wanted, now)
 	}
+	return scannedSlots
 }
 
 // The background sweep visits every shard in sweepSteps ticks.
 const (
 	sweepTick  = 50 * time.Millisecond
 	sweepSteps = 64
+	// It pauses after this many slots, as on one core only that lets new requests in.
+	slotsPerPause, sweepPause = 4096, 100 * time.Microsecond
 )
 
 func (s *Store) sweepUntil(done <-chan struct{}) {
@@ -109,12 +112,15 @@ func (s *Store) sweepUntil(done <-chan struct{}) {
 			return
 		case <-ticker.C:
 		}
-		for i := step; i < len(s.shards); i += sweepSteps {
+		for i, scanned := step, 0; i < len(s.shards); i += sweepSteps {
 			sh, reading := &s.shards[i], s.clock.Now().UnixMilli()
 			sh.mu.Lock()
-			sh.sweep(s.advance(reading))
+			scanned += sh.sweep(s.advance(reading))
 			sh.mu.Unlock()
-			runtime.Gosched() // On one core, lets waiting requests in between shards.
+			if scanned >= slotsPerPause {
+				scanned = 0
+				time.Sleep(sweepPause)
+			}
 		}
 	}
 }
