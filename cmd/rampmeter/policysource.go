@@ -9,7 +9,6 @@ import (
 	"example.com/rampmeter/cmd/rampmeter/internal/reload"
 	"example.com/rampmeter/cmd/rampmeter/internal/telemetry"
 	"example.com/rampmeter/ratelimit"
-	"example.com/rampmeter/ratelimit/policyfile"
 )
 
 // policySource keeps a sidecar's policy in step with its file, and reports on that.
@@ -20,25 +19,25 @@ type policySource struct {
 	metrics *telemetry.Metrics
 }
 
-func openPolicy(path string, log *zap.Logger, metrics *telemetry.Metrics) (s *policySource, policy *ratelimit.Policy, err error) {
+func openPolicy(ctx context.Context, path string, log *zap.Logger, metrics *telemetry.Metrics) (s *policySource, _ *ratelimit.Policy, err error) {
 	s = &policySource{log: log, metrics: metrics}
-	var warnings policyfile.Problems
+	var loaded reload.Loaded
 	if path == "" {
-		policy, err = builtInPolicy()
+		loaded.Policy, err = builtInPolicy()
 	} else {
-		s.watcher, policy, warnings, err = reload.Open(path)
+		s.watcher, loaded, err = reload.Open(ctx, path)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	s.announce(policy, warnings)
-	return s, policy, nil
+	s.announce(loaded)
+	return s, loaded.Policy, nil
 }
 
-func (s *policySource) announce(policy *ratelimit.Policy, warnings policyfile.Problems) {
-	s.metrics.SetPolicy(policy)
-	if len(warnings) > 0 {
-		s.log.Warn("policy has warnings", zap.String("warnings", warnings.Error()))
+func (s *policySource) announce(loaded reload.Loaded) {
+	s.metrics.SetPolicy(loaded.Policy)
+	if loaded.Warnings != "" {
+		s.log.Warn("policy has warnings", zap.String("warnings", loaded.Warnings))
 	}
 }
 
@@ -46,15 +45,15 @@ func (s *policySource) follow(ctx context.Context, hangups <-chan os.Signal, lim
 	if s.watcher == nil {
 		return
 	}
-	s.watcher.Run(ctx, hangups, func(policy *ratelimit.Policy, warnings policyfile.Problems, err error) {
+	s.watcher.Run(ctx, hangups, func(loaded reload.Loaded, err error) {
 		if err != nil {
 			s.metrics.CountReload(err)
 			s.log.Error("policy not reloaded", zap.Error(err))
 			return
 		}
-		s.announce(policy, warnings)
-		limiter.SetPolicy(policy)
+		s.announce(loaded)
+		limiter.SetPolicy(loaded.Policy)
 		s.metrics.CountReload(nil)
-		s.log.Info("policy reloaded", zap.Int("limits", policy.Len()))
+		s.log.Info("policy reloaded", zap.Int("limits", loaded.Policy.Len()))
 	})
 }

@@ -53,13 +53,14 @@ func (c *serveCommand) Run(out io.Writer) error {
 	signal.Ignore(syscall.SIGPIPE) // Losing the log's reader must not end the process.
 	containerMemory := resources.ContainerMemory()
 	resources.TuneCollector(containerMemory)
+	resources.ServeDuringSweeps()
 
 	log := telemetry.NewLog(out, c.LogDecisions)
 	defer log.Close()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	metrics := telemetry.NewMetrics(version, log)
-	policies, policy, err := openPolicy(c.Policy, log.Events, metrics)
+	policies, policy, err := openPolicy(ctx, c.Policy, log.Events, metrics)
 	if err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (c *serveCommand) Run(out io.Writer) error {
 		return fmt.Errorf("--http-listen: %w", err)
 	}
 	checks := extauthz.NewServer(decider, transport, extauthz.Keepalive(c.MaxConnectionAge))
-	running := startServers(checks, grpcListener, httpListener, metrics.Registry)
+	running := startServers(checks, socket.Direct(grpcListener), httpListener, metrics.Registry)
 	log.Events.Info("serving", zap.String("version", version),
 		zap.String("listen", socket.Name(grpcListener)), zap.String("http_listen", socket.Name(httpListener)),
 		zap.String("policy", c.Policy), zap.Int("limits", policy.Len()), zap.Int64("max_memory", local.Stats().MaxBytes))

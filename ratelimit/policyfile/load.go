@@ -6,6 +6,7 @@
 package policyfile
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -30,11 +31,14 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
+	var data bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		data.Grow(int(min(info.Size(), maxFileBytes)) + 2*bytes.MinRead) // Growing would copy a large file several times.
+	}
+	if _, err := data.ReadFrom(io.LimitReader(file, maxFileBytes+1)); err != nil {
 		return nil, fmt.Errorf("cannot read the policy: %w", err)
 	}
-	return data, nil
+	return data.Bytes(), nil
 }
 
 // Parse compiles a policy. The error is a [Problems] that lists every fault;

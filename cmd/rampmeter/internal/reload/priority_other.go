@@ -2,5 +2,5 @@
 
 package reload
 
-// lowerThreadPriority does nothing, since only Linux gives each thread a priority.
-func lowerThreadPriority() {}
+// setNice is never needed: only Linux has the path by which a sidecar starts itself.
+func setNice(int) {}

@@ -13,7 +13,6 @@ import (
 
 	"example.com/rampmeter/ratelimit"
 	"example.com/rampmeter/ratelimit/memory"
-	"example.com/rampmeter/ratelimit/policyfile"
 )
 
 // sidecar is a limiter that follows a real file, in a bubble where time is virtual.
@@ -36,18 +35,18 @@ func scenario(t *testing.T, name string, run func(s *sidecar)) {
 }
 
 func (s *sidecar) start(path string) {
-	watcher, policy, _, err := Open(path)
+	watcher, loaded, err := Open(s.Context(), path)
 	s.must(err)
 	store := memory.New(memory.Options{Clock: &s.clock})
 	s.Cleanup(store.Close)
-	s.limiter = ratelimit.New(policy, store)
-	go watcher.Run(s.Context(), s.hangups, func(policy *ratelimit.Policy, _ policyfile.Problems, err error) {
+	s.limiter = ratelimit.New(loaded.Policy, store)
+	go watcher.Run(s.Context(), s.hangups, func(loaded Loaded, err error) {
 		if err != nil {
 			s.reports <- err.Error()
 			return
 		}
-		s.limiter.SetPolicy(policy)
-		s.reports <- policy.Config().Limits[0].Name
+		s.limiter.SetPolicy(loaded.Policy)
+		s.reports <- loaded.Policy.Config().Limits[0].Name
 	})
 }
 
@@ -208,8 +207,8 @@ func TestWhenAReloadHappens(t *testing.T) {
 func TestOpenRefusesABrokenFile(t *testing.T) {
 	scenario(t, "cut off", func(s *sidecar) {
 		s.write("p.yaml", "limits:\n")
-		if watcher, _, _, err := Open("p.yaml"); watcher != nil || err == nil {
-			s.Errorf("watcher %v, error %v", watcher, err)
+		if _, loaded, err := Open(s.Context(), "p.yaml"); loaded.Policy != nil || err == nil {
+			s.Errorf("policy %v, error %v", loaded.Policy, err)
 		}
 	})
 }
