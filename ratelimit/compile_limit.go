@@ -62,6 +62,8 @@ func (c *compiler) compileLimit(at *place, limit *Limit) (r rule) {
 	c.checkWindow(at.at("window"), limit.Window, &r)
 	c.checkAmounts(at, &r)
 	c.compilePer(at.at("per"), limit.Per, &r, matchIsWhole)
+	r.metIfFound = r.readsAlike && r.unless.isEmpty() && len(overrides) == 0 &&
+		!slices.ContainsFunc(r.match.in(*a), func(c condition) bool { return !c.paths.isEmpty() || c.others != 0 })
 	r.name = a.putText(limit.Name)
 	r.id = r.identity(*a)
 	return r

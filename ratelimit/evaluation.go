@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -141,8 +142,11 @@ func (e *evaluation) addCharge(r *rule, m *meeting) standing {
 	default:
 		return needsClient
 	}
-	e.charges = append(e.charges, Charge{})
-	c := &e.charges[len(e.charges)-1]
+	// Every field is set below, so a charge that is reused need not be cleared.
+	count := len(e.charges)
+	e.charges = slices.Grow(e.charges, 1)[:count+1]
+	c := &e.charges[count]
+	c.Shard, c.Usage = nil, Usage{}
 	r.describe(&c.Meter, e.arena)
 	c.Limit, c.Capacity, c.Cost = m.Limit, m.Capacity, m.Cost
 	e.setKey(c, r, m, resolved)
@@ -174,7 +178,13 @@ func (e *evaluation) gatherCharges() (complete bool) {
 	e.ruleCandidates = e.policy.index.in(e.arena).candidates(e.ruleCandidates, e)
 	var m meeting
 	for _, i := range e.ruleCandidates {
-		if r := ref[rule](i).in(e.arena); r.meet(e, &m) && e.addCharge(r, &m) == needsClient {
+		r := ref[rule](i).in(e.arena)
+		if r.metIfFound {
+			m.Amounts = r.base.withDefaults()
+		} else if !r.meet(e, &m) {
+			continue
+		}
+		if e.addCharge(r, &m) == needsClient {
 			complete = false
 		}
 	}

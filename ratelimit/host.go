@@ -10,7 +10,10 @@ const unknownHost = "unknown"
 
 const maxHostLength = 253
 
-var plainHostCharacters = newCharset(lowerLetters + digits + "-_")
+var (
+	plainHost   = newSpelling(lowerLetters+digits+"-_.", '.', ".")
+	anyCaseHost = newSpelling(alphanumeric+"-_.", '.', ".")
+)
 
 // normalizeHost returns a host in lower case, without port or trailing dot.
 func normalizeHost(authority string) (host string, ok bool) {
@@ -18,27 +21,17 @@ func normalizeHost(authority string) (host string, ok bool) {
 		return normalizeIPv6Host(authority)
 	}
 	host = authority
-	hasUpper := false
-scan:
-	for i := range len(authority) {
-		switch c := authority[i]; {
-		case plainHostCharacters[c]:
-		case c == '.' && i > 0 && authority[i-1] != '.':
-		case 'A' <= c && c <= 'Z':
-			hasUpper = true
-		case isPortSuffix(authority[i:]):
-			host = authority[:i]
-			break scan
-		default:
+	if colon := strings.IndexByte(host, ':'); colon >= 0 && isPortSuffix(host[colon:]) {
+		host = host[:colon]
+	}
+	if !plainHost.fits('.', host) {
+		if !anyCaseHost.fits('.', host) {
 			return unknownHost, false
 		}
-	}
-	host = strings.TrimSuffix(host, ".")
-	if host == "" || len(host) > maxHostLength {
-		return unknownHost, false
-	}
-	if hasUpper {
 		host = strings.ToLower(host)
+	}
+	if host = strings.TrimSuffix(host, "."); host == "" || len(host) > maxHostLength {
+		return unknownHost, false
 	}
 	return host, true
 }

@@ -30,8 +30,8 @@ func (r *readings) agree() bool {
 	return r[asSent] == r[decoded] && r[decoded] == r[resolved] && r[resolved] == r[resolvedFirst]
 }
 
-// untouchedPathBytes are the same under every reading, wherever they stand.
-var untouchedPathBytes = newCharset(lowerLetters + digits + "-_~!$&'()*+,=:@")
+// plainPath spots the usual path, on which all readings agree. It may miss some.
+var plainPath = newSpelling(lowerLetters+digits+"-_~!$&'()*+,=:@/.", '/', "/.")
 
 // pathReader reads paths into a buffer that it reuses.
 type pathReader struct{ buf []byte }
@@ -44,7 +44,7 @@ func (p *pathReader) read(r *readings, path string, caseSensitive bool) (agree b
 	for reading := range r {
 		r[reading] = path
 	}
-	if isPlainPath(path) {
+	if plainPath.fits(0, path) {
 		return true
 	}
 	p.buf = appendDecoded(p.buf[:0], path, caseSensitive)
@@ -70,17 +70,6 @@ func borrowString(b []byte) string {
 func withoutQuery(target string) string {
 	path, _, _ := strings.Cut(target, "?")
 	return path
-}
-
-// isPlainPath spots the usual path, on which all readings agree. It may miss some.
-func isPlainPath(path string) bool {
-	for i := range len(path) {
-		c := path[i]
-		if !untouchedPathBytes[c] && ((c != '/' && c != '.') || (i > 0 && path[i-1] == '/')) {
-			return false
-		}
-	}
-	return true
 }
 
 // appendDecoded undoes escapes once, reads a backslash as a slash, cuts

@@ -22,6 +22,8 @@ type rule struct {
 	perPath bool
 	// readsAlike is set where no pattern differs between the readings.
 	readsAlike bool
+	// metIfFound is set where the index's finding it is proof enough, and its amounts are fixed.
+	metIfFound bool
 }
 
 // describe sets the fields one by one, which is faster than copying a meter.
@@ -63,10 +65,6 @@ type meeting struct {
 // meet reports whether the rule applies under any reading, and takes the
 // strictest amounts among those: an odd spelling gains the caller nothing.
 func (r *rule) meet(e *evaluation, m *meeting) (applies bool) {
-	if r.match.isEmpty() && r.unless.isEmpty() && r.overrides.isEmpty() {
-		m.Amounts = r.base.withDefaults()
-		return true
-	}
 	for reading := resolved; reading >= asSent; reading-- {
 		if matched, ok := r.appliesUnder(e, reading); ok {
 			found := r.base
