@@ -87,7 +87,8 @@ func BenchmarkThreeLimits(b *testing.B) {
 	}
 }
 
-// BenchmarkLargePolicy has one limit for each tenant, and requests for some of the tenants in random order.
+// BenchmarkLargePolicy has one limit for each tenant, and requests for some of the tenants in
+// random order. Cases with as many counts differ only in what the policy costs.
 func BenchmarkLargePolicy(b *testing.B) {
 	for _, kind := range []struct {
 		name  string
@@ -101,22 +102,25 @@ func BenchmarkLargePolicy(b *testing.B) {
 			return ratelimit.Condition{Prefix: []string{"/api"}, Host: []string{tenant + ".example.com"}}
 		}},
 	} {
-		for _, size := range []struct{ limits, inUse int }{{100, 100}, {100_000, 100}, {100_000, 100_000}} {
-			b.Run(fmt.Sprintf("%s/limits=%d/in-use=%d", kind.name, size.limits, size.inUse), func(b *testing.B) {
+		for _, size := range []struct{ limits, inUse, counts int }{{100, 100, 100}, {100_000, 100, 100}, {100, 100, 100_000}, {100_000, 100_000, 100_000}} {
+			b.Run(fmt.Sprintf("%s/limits=%d/in-use=%d/counts=%d", kind.name, size.limits, size.inUse, size.counts), func(b *testing.B) {
 				rng := rand.New(rand.NewPCG(1, 2))
-				limits, requests := make([]ratelimit.Limit, size.limits), make([]ratelimit.Request, size.limits)
+				limits := make([]ratelimit.Limit, size.limits)
 				for i := range limits {
 					tenant := fmt.Sprintf("%012x", rng.Uint64N(1<<48))
 					limits[i] = perClientUnder(tenant, kind.match(tenant))
-					requests[i] = ratelimit.Request{Host: tenant + ".example.com", Path: "/api/" + tenant + "/1", Client: "alice"}
 				}
-				rng.Shuffle(len(requests), func(i, j int) { requests[i], requests[j] = requests[j], requests[i] })
+				requests, order, clients := make([]ratelimit.Request, size.counts), rng.Perm(size.limits), clientIDs(size.counts/size.inUse)
+				for i := range requests {
+					tenant := limits[order[i%size.inUse]].Name
+					requests[i] = ratelimit.Request{Host: tenant + ".example.com", Path: "/api/" + tenant + "/1", Client: clients[i/size.inUse]}
+				}
 				limiter, ctx := systemLimiter(b, limits...), b.Context()
 				if counts, _ := limiter.Inspect(ctx, requests[0]); len(counts) != 3 {
 					b.Fatalf("a request meets %d limits", len(counts))
 				}
 				for i := 0; b.Loop(); i++ {
-					_, _ = limiter.Decide(ctx, requests[i%size.inUse])
+					_, _ = limiter.Decide(ctx, requests[i%size.counts])
 				}
 			})
 		}

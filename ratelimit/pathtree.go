@@ -12,7 +12,7 @@ type pathTree struct {
 	// edge leads to this tree from its parent.
 	edge     text
 	items    list[int32]
-	children list[pathTree]
+	children list[ref[pathTree]]
 	// initials has the first byte of each child's edge.
 	initials text
 }
@@ -34,7 +34,7 @@ func (a *arena) putSubtree(entries []pathEntry, edge string, depth int) pathTree
 	for ; len(entries) > 0 && len(entries[0].text) == depth; entries = entries[1:] {
 		items = append(items, entries[0].item)
 	}
-	var children []pathTree
+	var children []ref[pathTree]
 	var initials []byte
 	for len(entries) > 0 {
 		initial, size := entries[0].text[depth], 1
@@ -42,11 +42,11 @@ func (a *arena) putSubtree(entries []pathEntry, edge string, depth int) pathTree
 			size++
 		}
 		shared := sharedEdge(entries[0].text[depth:], entries[size-1].text[depth:])
-		children, initials = append(children, a.putSubtree(entries[:size], shared, depth+len(shared))), append(initials, initial)
+		children, initials = append(children, put(a, a.putSubtree(entries[:size], shared, depth+len(shared)))), append(initials, initial)
 		entries = entries[size:]
 	}
 	// What one step of a walk reads lies together, as a walk of a large tree is mostly cache misses.
-	return pathTree{edge: a.putText(edge), items: putList(a, items), initials: a.putText(string(initials)), children: putList(a, children)}
+	return pathTree{children: putList(a, children), items: putList(a, items), initials: a.putText(string(initials)), edge: a.putText(edge)}
 }
 
 // sharedEdge returns what two texts with the same first byte start with. A paramMark is an edge by itself.
@@ -69,14 +69,14 @@ func (t *pathTree) appendMatches(dst []int32, a arena, path string) []int32 {
 		}
 		initials, children := t.initials.in(a), t.children.in(a)
 		if initials[0] == paramMark { // It sorts first.
-			dst = children[0].appendMatches(dst, a, path[segmentLength(path):])
+			dst = children[0].in(a).appendMatches(dst, a, path[segmentLength(path):])
 			initials, children = initials[1:], children[1:]
 		}
 		i := strings.IndexByte(initials, path[0])
 		if i < 0 {
 			return dst
 		}
-		t = &children[i]
+		t = children[i].in(a)
 		if t.edge.length > 1 && !strings.HasPrefix(path, t.edge.in(a)) {
 			return dst
 		}
