@@ -38,6 +38,7 @@ func (b *bench) measure(r *row, l load) sample {
 	offset, prepare := r.sent, request.prepare
 	request.prepare = func(n int) { prepare(offset + n) }
 
+	b.resetPeakMemory(r.pids...)
 	cpu, generatorCPU := b.cpuTime(r.pids...), b.cpuTime(os.Getpid())
 	result, err := l.run(r.address, request)
 	s := sample{result, b.cpuTime(r.pids...) - cpu, b.cpuTime(os.Getpid()) - generatorCPU, b.mebibytes("VmHWM", r.pids...)}

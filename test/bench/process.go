@@ -49,6 +49,13 @@ func (b *bench) cpuTime(pids ...int) (total time.Duration) {
 	return total
 }
 
+// resetPeakMemory has VmHWM start again from the present size.
+func (b *bench) resetPeakMemory(pids ...int) {
+	for _, pid := range pids {
+		harness.Check(b.t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0))
+	}
+}
+
 // mebibytes adds up a field of /proc/PID/status, such as VmRSS.
 func (b *bench) mebibytes(field string, pids ...int) (total float64) {
 	for _, pid := range pids {

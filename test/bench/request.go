@@ -118,7 +118,15 @@ func (b *bench) grpcRequest(r run, method string, message proto.Message, refuses
 
 // get is a caller's request to Envoy.
 func (r run) get() *request {
-	return &request{headers: headerFields(r.browserHeaders()), prepare: func(int) {}}
+	headers := headerFields(r.browserHeaders())
+	path, client := &headers[1].Value, &headers[len(headers)-1].Value
+	pathText, clientText := []byte(*path), []byte(*client)
+	tenants, clients := digitsAfter(pathText, tenantMark), digitsAfter(clientText, clientMark)
+	return &request{headers: headers, prepare: func(n int) {
+		writeDigits(clients, r.clientOf(n))
+		writeDigits(tenants, r.tenantOf(n))
+		*path, *client = string(pathText), string(clientText)
+	}}
 }
 
 func headerFields(headers [][2]string) (fields []hpack.HeaderField) {

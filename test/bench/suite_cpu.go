@@ -25,6 +25,11 @@ func (b *bench) saturate(title string, rows []*row) {
 	defer stopAll(rows)
 	b.measureInTurn(rows, load{duration: b.Duration})
 	printTable(fmt.Sprintf("%s, %d calls in flight", title, connections*streamsEach), rows, cpuColumn, rateColumn, memoryColumn, serverColumn, generatorColumn)
+	for _, r := range rows {
+		if busy := generatorColumn.median(r); busy > 80 {
+			b.t.Fatalf("%s, %s: the generator was %.0f%% busy, and may have been the bottleneck", r.name, r.label, busy)
+		}
+	}
 }
 
 func (b *bench) cpuSuite() {

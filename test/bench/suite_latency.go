@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"syscall"
 	"time"
 )
@@ -14,15 +15,31 @@ const slowRounds = 3
 // latencySuite needs a core of its own for the generator.
 func (b *bench) latencySuite() {
 	baseline := newRow(b.startBaseline(), oneClient)
-	b.measureInTurn([]*row{baseline}, load{duration: b.Duration / 2})
-	steady := load{duration: b.Duration, rate: rateColumn.median(baseline) / 2}
-	rows := []*row{b.sidecarRow(oneClient), baseline}
+	steady := b.halfTheTopRate(baseline)
+	rows := []*row{b.sidecarRow(oneClient), baseline, b.sidecarRow(millionClients), b.sidecarRow(mostlyRefused)}
 	b.measureInTurn(rows, steady)
 	stopAll(rows)
 
 	rows = append(rows, b.whileSweeping(steady))
 	rows = append(rows, b.aroundReloads(steady)...)
 	printTable(fmt.Sprintf("Direct, at %.0f calls/s: half the baseline's top rate", steady.rate), rows, p99Column, p50Column, cpuColumn)
+
+	if peers := peerRows(b.peerTargets(b.Peers), oneClient); len(peers) > 0 {
+		steady, rows = b.halfTheTopRate(peers...), append([]*row{b.sidecarRow(oneClient)}, peers...)
+		defer stopAll(rows)
+		b.measureInTurn(rows, steady)
+		printTable(fmt.Sprintf("Direct, at %.0f calls/s: half the slowest peer's top rate", steady.rate), rows, p99Column, p50Column, cpuColumn)
+	}
+}
+
+// halfTheTopRate returns a load that all the rows can carry.
+func (b *bench) halfTheTopRate(rows ...*row) load {
+	b.measureInTurn(rows, load{duration: b.Duration / 2})
+	steady := load{duration: b.Duration, rate: math.MaxFloat64}
+	for _, r := range rows {
+		steady.rate = min(steady.rate, rateColumn.median(r)/2)
+	}
+	return steady
 }
 
 // whileSweeping measures from the moment that a million keys expire until they are gone.
