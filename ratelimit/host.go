@@ -17,15 +17,12 @@ var (
 
 // normalizeHost returns a host in lower case, without port or trailing dot.
 func normalizeHost(authority string) (host string, ok bool) {
-	if strings.HasPrefix(authority, "[") {
-		return normalizeIPv6Host(authority)
-	}
-	host = authority
-	if colon := strings.IndexByte(host, ':'); colon >= 0 && isPortSuffix(host[colon:]) {
-		host = host[:colon]
-	}
-	if !plainHost.fits('.', host) {
-		if !anyCaseHost.fits('.', host) {
+	if host = authority; !plainHost.fits('.', host) {
+		if strings.HasPrefix(authority, "[") {
+			return normalizeIPv6Host(authority)
+		}
+		host = withoutPort(authority)
+		if port := authority[len(host):]; !anyCaseHost.fits('.', host) || (port != "" && !isPortSuffix(port)) {
 			return unknownHost, false
 		}
 		host = strings.ToLower(host)

@@ -68,8 +68,10 @@ func borrowString(b []byte) string {
 }
 
 func withoutQuery(target string) string {
-	path, _, _ := strings.Cut(target, "?")
-	return path
+	if query := strings.IndexByte(target, '?'); query >= 0 {
+		return target[:query]
+	}
+	return target
 }
 
 // appendDecoded undoes escapes once, reads a backslash as a slash, cuts
