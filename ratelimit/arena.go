@@ -51,12 +51,16 @@ func (r ref[T]) in(a arena) *T {
 // text names a string in an arena.
 type text list[byte]
 
-func (a *arena) putText(s string) text {
-	return text(putList(a, unsafe.Slice(unsafe.StringData(s), len(s))))
-}
+func (a *arena) putText(s string) text { return text(putList(a, borrowBytes(s))) }
 
 // in returns a string that keeps the whole arena alive.
 func (t text) in(a arena) string { return borrowString(a[t.start : t.start+t.length]) }
+
+// borrowString views b as a string, for as long as b is left alone.
+func borrowString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// borrowBytes views s as bytes, which must not be changed.
+func borrowBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // convert returns f of each of the values.
 func convert[From, To any](values []From, f func(From) To) []To {

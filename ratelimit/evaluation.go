@@ -22,6 +22,7 @@ type evaluation struct {
 
 	pathReader          pathReader
 	addressBuffer       []byte
+	networkBuffer       [16]byte
 	ruleCandidates      []int32
 	overrideCandidates  []int32
 	conditionCandidates []int32

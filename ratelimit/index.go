@@ -88,9 +88,8 @@ func (t *facetTable) appendMatches(dst []int32, e *evaluation) []int32 {
 	case clientFacet:
 		dst = t.appendItems(dst, a, e.namedClient())
 	case networkFacet:
-		var buf [16]byte
-		network, _ := netip.PrefixFrom(e.address(), int(t.bits)).Masked().Addr().AppendBinary(buf[:0])
-		dst = t.appendItems(dst, a, string(network))
+		network, _ := netip.PrefixFrom(e.address(), int(t.bits)).Masked().Addr().AppendBinary(e.networkBuffer[:0])
+		dst = t.appendItems(dst, a, borrowString(network))
 	case headerFacet:
 		whole, first, _ := e.header(t.name.in(a))
 		if dst = t.appendItems(dst, a, whole); first != whole {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-	"unsafe"
 )
 
 // Backends read a request in different ways, so limits are matched against each.
@@ -62,16 +61,9 @@ func readPattern(pattern string, caseSensitive bool) (r readings) {
 	return r
 }
 
-// borrowString views b as a string, for as long as b is left alone.
-func borrowString(b []byte) string {
-	return unsafe.String(unsafe.SliceData(b), len(b))
-}
-
 func withoutQuery(target string) string {
-	if query := strings.IndexByte(target, '?'); query >= 0 {
-		return target[:query]
-	}
-	return target
+	path, _, _ := strings.Cut(target, "?")
+	return path
 }
 
 // appendDecoded undoes escapes once, reads a backslash as a slash, cuts

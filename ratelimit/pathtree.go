@@ -61,8 +61,8 @@ func sharedEdge(a, b string) string {
 // appendMatches appends the items of every text in the tree that the path starts with.
 func (t *pathTree) appendMatches(dst []int32, a arena, path string) []int32 {
 	for {
-		for _, item := range t.items.in(a) {
-			dst = append(dst, item)
+		if !t.items.isEmpty() {
+			dst = append(dst, t.items.in(a)...)
 		}
 		if path == "" || t.children.isEmpty() {
 			return dst

@@ -1,9 +1,8 @@
 package ratelimit
 
 import (
+	"hash/crc32"
 	"math/bits"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // valueTable lists items by a value. It is a hash table, at most half full, that
@@ -17,10 +16,15 @@ type valueSlot struct {
 	items list[int32]
 }
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// hashOf is the same in every process, unlike maphash.
+func hashOf(value string) uint32 { return crc32.Checksum(borrowBytes(value), castagnoli) }
+
 func (a *arena) putValueTable(items map[string][]int32) valueTable {
 	slots := make([]valueSlot, 1<<bits.Len(uint(2*len(items)-1)))
 	for value, filed := range items {
-		hash := uint32(xxhash.Sum64String(value))
+		hash := hashOf(value)
 		*probe(slots, *a, hash, value) = valueSlot{hash, a.putText(value), putList(a, filed)}
 	}
 	return valueTable{putList(a, slots)}
@@ -36,5 +40,5 @@ func probe(slots []valueSlot, a arena, hash uint32, value string) *valueSlot {
 }
 
 func (t valueTable) appendItems(dst []int32, a arena, value string) []int32 {
-	return append(dst, probe(t.in(a), a, uint32(xxhash.Sum64String(value)), value).items.in(a)...)
+	return append(dst, probe(t.in(a), a, hashOf(value), value).items.in(a)...)
 }

@@ -69,7 +69,7 @@ func memoryLimit(live, scannable, overhead uint64) int64 {
 	return int64(live + overhead + garbageBytes + garbageBytes/8)
 }
 
-// gcPercent allows more garbage where there is more to scan, as with a large policy.
+// gcPercent allows more garbage where there is more to scan, as with a great many connections.
 func gcPercent(live, scannable uint64) int {
 	// The runtime also scales its least heap, of this size, by the percentage.
 	const leastHeap = 4 << 20

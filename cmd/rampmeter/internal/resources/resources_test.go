@@ -10,7 +10,7 @@ func TestOnlyALargeHeapOfCountsGetsAMemoryLimit(t *testing.T) {
 		t.Errorf("400 MiB of counts get %d MiB", got>>20)
 	}
 	if memoryLimit(4<<20, 1<<20, 5<<20) != math.MaxInt64 || memoryLimit(400<<20, 200<<20, 10<<20) != math.MaxInt64 {
-		t.Error("a small heap, or a large policy, gets a limit")
+		t.Error("a small heap, or one full of pointers, gets a limit")
 	}
 }
 

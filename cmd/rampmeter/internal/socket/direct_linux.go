@@ -80,9 +80,11 @@ func (t *transfer) finish(name string, err error) (int, error) {
 func (c *directConn) Write(p []byte) (written int, err error) {
 	c.out.Lock()
 	defer c.out.Unlock()
-	for count := 0; written < len(p) && err == nil; written += count {
+	for written < len(p) && err == nil {
+		var count int
 		c.out.bytes = p[written:]
 		count, err = c.out.finish("write", c.raw.Write(c.out.attempt))
+		written += count
 	}
 	return written, err
 }
