@@ -21,6 +21,8 @@ spec:
           args: [serve, --policy=/etc/rampmeter/policy.yaml, "--http-listen=:9192"]
           env:
             - {name: RAMPMETER_ADMIN_SOCKET, value: /run/rampmeter/admin.sock}
+            # One thread spares the CPU that waking others takes. Remove it for over 20,000 requests a second in one pod.
+            - {name: GOMAXPROCS, value: "1"}
           ports:
             - {name: rampmeter-http, containerPort: 9192}
           # No startup probe: Istio would send it through a proxy that, in a gateway's pod, starts only after it passes.
