@@ -14,6 +14,9 @@ const slowRounds = 3
 
 // latencySuite needs a core of its own for the generator.
 func (b *bench) latencySuite() {
+	if b.firstServerCore() == 0 {
+		b.t.Fatalf("the latency suite needs a core beside the servers' %d", b.Cores)
+	}
 	baseline := newRow(b.startBaseline(), oneClient)
 	steady := b.halfTheTopRate(baseline)
 	rows := []*row{b.sidecarRow(oneClient), baseline, b.sidecarRow(millionClients), b.sidecarRow(mostlyRefused)}
@@ -23,6 +26,7 @@ func (b *bench) latencySuite() {
 	rows = append(rows, b.whileSweeping(steady))
 	rows = append(rows, b.aroundReloads(steady)...)
 	printTable(fmt.Sprintf("Direct, at %.0f calls/s: half the baseline's top rate", steady.rate), rows, p99Column, p50Column, cpuColumn)
+	fmt.Println("\nA reload's CPU leaves out the process that compiles the policy.")
 
 	if peers := peerRows(b.peerTargets(b.Peers), oneClient); len(peers) > 0 {
 		steady, rows = b.halfTheTopRate(peers...), append([]*row{b.sidecarRow(oneClient)}, peers...)
