@@ -24,7 +24,8 @@ const (
 	unavailableReason   = "limiter_unavailable"
 )
 
-// Decision is the verdict on one request. Its zero value allows.
+// Decision is the verdict on one request. Its zero value allows. The names in it
+// share their memory with the whole policy: clone one to keep it for longer.
 type Decision struct {
 	Outcome Outcome
 	// Reason is the first limit in policy order that refuses, or

@@ -26,7 +26,9 @@ func TestALargePolicyLoadsAndReloads(t *testing.T) {
 	binary := harness.TempFile(t, "rampmeter", harness.ReadFile(t, harness.Binary(t)))
 	harness.Check(t, os.Chmod(binary, 0o700))
 	path := harness.TempFile(t, "policy.yaml", tenants(1000, 1))
-	sidecar := harness.StartSidecarCommand(t, exec.Command(binary, "serve", "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--drain", "0s", "--policy", path))
+	command := exec.Command(binary, "serve", "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--drain", "0s", "--policy", path)
+	command.Env = []string{"RAMPMETER_NICE=not for the compiler"}
+	sidecar := harness.StartSidecarCommand(t, command)
 	harness.Check(t, os.Remove(binary))
 	expect := func(answers ...string) {
 		t.Helper()
@@ -60,7 +62,7 @@ func TestCompilingGivesUpShortOfTheContainersLimit(t *testing.T) {
 	command := exec.Command(harness.Binary(t), "compile", "--nice=0", "--spare-memory=33554432", "p.yaml")
 	command.Stdin = strings.NewReader(tenants(50_000, 1))
 	process := harness.StartCommand(t, command)
-	if status, out := process.Wait(), process.Output(); status != 1 || !strings.HasPrefix(out, "p.yaml: loading it takes more than the 32 MiB") {
+	if status, out := process.Wait(), process.Output(); status != 3 || out != "" {
 		t.Errorf("exit %d with %.200q", status, out)
 	}
 }

@@ -1,14 +1,7 @@
 package reload
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/gob"
-	"errors"
-	"fmt"
-	"os/exec"
-	"strings"
 	"time"
 
 	"example.com/rampmeter/cmd/rampmeter/internal/resources"
@@ -19,8 +12,8 @@ import (
 // largeFile is the size from which parsing takes enough time and memory to get in the way of requests.
 const largeFile = 64 << 10
 
-// ownProgram leads to this very build, even once its file has been replaced.
-const ownProgram = "/proc/self/exe"
+// What compiling takes in another process, where memory is no object.
+const bareProcessBytes, bytesPerByte = 16 << 20, 60
 
 // How nice a compiling process is. The kernel too counts its idle class as 20.
 const atOnce, onATenth, whenIdle = 0, 10, 20
@@ -54,34 +47,18 @@ func parse(ctx context.Context, path string, data []byte, nice int) (Loaded, err
 	if len(data) < largeFile {
 		return parseHere(path, data)
 	}
-	var complaint strings.Builder
-	child := exec.CommandContext(ctx, ownProgram, "compile", fmt.Sprint("--nice=", nice), fmt.Sprint("--spare-memory=", resources.SpareMemory()), "--", path)
-	child.Args[0], child.Stdin, child.Stderr = "rampmeter", bytes.NewReader(data), &complaint
-	output, err := child.StdoutPipe()
-	if err == nil {
-		err = child.Start()
+	work := bytesPerByte * int64(len(data))
+	memory, takeBack := resources.Lend(resources.ContainerMemory(), bareProcessBytes+work)
+	defer takeBack()
+	if hasRoomForWorkAlone := work <= memory && memory < bareProcessBytes+work/2; !hasRoomForWorkAlone {
+		if child, err := startCompiler(ctx, path, data, nice, memory); err == nil {
+			_, _ = child.output.Peek(1) // Once it speaks, it has given its memory back.
+			takeBack()
+			return child.result()
+		} else if ctx.Err() != nil {
+			return Loaded{}, err
+		}
 	}
-	if err != nil && ctx.Err() == nil {
-		return parseHere(path, data)
-	} else if err != nil {
-		return Loaded{}, err
-	}
-	loaded, err := receive(bufio.NewReader(output))
-	output.Close()
-	switch ended := child.Wait(); {
-	case err == nil:
-		return loaded, nil
-	case child.ProcessState.ExitCode() == 1:
-		return Loaded{}, errors.New(strings.TrimSpace(complaint.String()))
-	case ended != nil:
-		err = ended
-	}
-	return Loaded{}, fmt.Errorf("%s: the process that was to compile it failed (%w) %.1000s", path, err, complaint.String())
-}
-
-func receive(r *bufio.Reader) (loaded Loaded, err error) {
-	if err = gob.NewDecoder(r).Decode(&loaded.Warnings); err == nil {
-		loaded.Policy, err = ratelimit.Receive(r)
-	}
-	return loaded, err
+	takeBack()
+	return parseHere(path, data)
 }

@@ -8,6 +8,7 @@ package reload
 
 import (
 	"context"
+	"errors"
 	"hash/maphash"
 	"os"
 	"time"
@@ -19,6 +20,8 @@ const (
 	pollInterval = 100 * time.Millisecond
 	// stillFor keeps a half-written file, which may well be valid, from being loaded.
 	stillFor = 500 * time.Millisecond
+	// The wait after a setback doubles each time, between these.
+	firstRetry, longestRetry = 5 * time.Second, 5 * time.Minute
 )
 
 // Watcher follows one policy file. It holds nothing that needs closing.
@@ -31,6 +34,11 @@ type Watcher struct {
 	settled bool
 	// attempted is the content of the last attempt, whether it loaded or not.
 	attempted fingerprint
+	// retryAt is zero unless the last attempt met a setback.
+	retryAt   time.Time
+	retryWait time.Duration
+
+	parse func(ctx context.Context, path string, data []byte) (Loaded, error)
 }
 
 // fingerprint tells one content, or one failure to read, from another.
@@ -42,7 +50,7 @@ type fingerprint struct {
 // Open loads the policy at path. The watcher misses no change made since before that read.
 func Open(ctx context.Context, path string) (*Watcher, Loaded, error) {
 	// Not settled: a write in the same tick of the file system's clock may leave the status as it is.
-	w := &Watcher{path: path, seed: maphash.MakeSeed(), status: statusOf(path), changed: time.Now()}
+	w := &Watcher{path: path, seed: maphash.MakeSeed(), status: statusOf(path), changed: time.Now(), parse: parseAside}
 	data, err := policyfile.Read(path)
 	if err != nil {
 		return nil, Loaded{}, err
@@ -59,12 +67,7 @@ func (w *Watcher) Run(ctx context.Context, hangups <-chan os.Signal, report func
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	attempt := func(data []byte, err error) {
-		w.attempted = w.fingerprintOf(data, err)
-		var loaded Loaded
-		if err == nil {
-			loaded, err = parseAside(ctx, w.path, data)
-		}
-		if ctx.Err() == nil {
+		if loaded, err := w.load(ctx, data, err); ctx.Err() == nil {
 			report(loaded, err)
 		}
 	}
@@ -75,6 +78,9 @@ func (w *Watcher) Run(ctx context.Context, hangups <-chan os.Signal, report func
 		case <-hangups:
 			attempt(policyfile.Read(w.path))
 		case <-ticker.C:
+			if !w.retryAt.IsZero() && time.Now().After(w.retryAt) {
+				w.settled, w.attempted = false, fingerprint{}
+			}
 			if w.noticeChange() || w.settled || w.status.isStream || time.Since(w.changed) < stillFor {
 				continue
 			}
@@ -89,6 +95,21 @@ func (w *Watcher) Run(ctx context.Context, hangups <-chan os.Signal, report func
 			}
 		}
 	}
+}
+
+func (w *Watcher) load(ctx context.Context, data []byte, readErr error) (Loaded, error) {
+	w.attempted, w.retryAt = w.fingerprintOf(data, readErr), time.Time{}
+	if readErr != nil {
+		return Loaded{}, readErr
+	}
+	loaded, err := w.parse(ctx, w.path, data)
+	if errors.As(err, new(setback)) {
+		w.retryWait = min(max(firstRetry, 2*w.retryWait), longestRetry)
+		w.retryAt = time.Now().Add(w.retryWait)
+	} else {
+		w.retryWait = 0
+	}
+	return loaded, err
 }
 
 func (w *Watcher) noticeChange() bool {

@@ -1,11 +1,14 @@
 package reload
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -23,6 +26,8 @@ type sidecar struct {
 	hangups chan os.Signal
 	// reports has the first limit's name for each reload, and the message for each failure.
 	reports chan string
+	// setbacks is how many of the next reloads meet one.
+	setbacks atomic.Int32
 }
 
 func scenario(t *testing.T, name string, run func(s *sidecar)) {
@@ -37,6 +42,12 @@ func scenario(t *testing.T, name string, run func(s *sidecar)) {
 func (s *sidecar) start(path string) {
 	watcher, loaded, err := Open(s.Context(), path)
 	s.must(err)
+	watcher.parse = func(ctx context.Context, path string, data []byte) (Loaded, error) {
+		if s.setbacks.Add(-1) >= 0 {
+			return Loaded{}, setback{errors.New("killed")}
+		}
+		return parseAside(ctx, path, data)
+	}
 	store := memory.New(memory.Options{Clock: &s.clock})
 	s.Cleanup(store.Close)
 	s.limiter = ratelimit.New(loaded.Policy, store)
@@ -201,6 +212,21 @@ func TestWhenAReloadHappens(t *testing.T) {
 		s.must(w.Close())
 		s.start(fmt.Sprint("/dev/fd/", r.Fd()))
 		s.after(time.Minute)
+	})
+}
+
+func TestASetbackIsRetriedEverLater(t *testing.T) {
+	scenario(t, "twice", func(s *sidecar) {
+		s.write("p.yaml", named("a"))
+		s.start("p.yaml")
+		s.setbacks.Store(2)
+		s.write("p.yaml", named("new"))
+		s.after(settle, "killed")
+		s.after(firstRetry - settle)
+		s.after(2*settle, "killed")
+		s.after(2*firstRetry - 2*settle)
+		s.after(3*settle, "new")
+		s.after(time.Hour)
 	})
 }
 

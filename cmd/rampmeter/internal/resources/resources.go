@@ -3,6 +3,7 @@
 package resources
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"runtime"
@@ -23,6 +24,9 @@ func ContainerMemory() int64 {
 
 // garbageBytes is how much may pile up between collections.
 const garbageBytes = 24 << 20
+
+// leastHeap is the runtime's, which it also scales by the collector's percentage.
+const leastHeap = 4 << 20
 
 // TuneCollector has the collector run after a fixed amount of garbage. Go's
 // default is a share of the live heap, which is too often for a small heap and
@@ -55,7 +59,7 @@ func (t tuner) retune() {
 	live, scannable, overhead := value(0), value(1), value(2)-value(3)-value(4)-value(5)
 	debug.SetGCPercent(gcPercent(live, scannable))
 	if t.setsLimit {
-		debug.SetMemoryLimit(min(t.ceiling, memoryLimit(live, scannable, overhead)))
+		debug.SetMemoryLimit(min(cmp.Or(lentFrom.Load(), t.ceiling), t.ceiling, memoryLimit(live, scannable, overhead)))
 	}
 	runtime.AddCleanup(new(*byte), tuner.retune, t)
 }
@@ -71,7 +75,5 @@ func memoryLimit(live, scannable, overhead uint64) int64 {
 
 // gcPercent allows more garbage where there is more to scan, as with a great many connections.
 func gcPercent(live, scannable uint64) int {
-	// The runtime also scales its least heap, of this size, by the percentage.
-	const leastHeap = 4 << 20
 	return int(max(1, max(garbageBytes, scannable)*100/max(live, leastHeap)))
 }

@@ -2,17 +2,17 @@ package reload
 
 import (
 	"encoding/gob"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 
-	"github.com/dustin/go-humanize"
-
 	"example.com/rampmeter/cmd/rampmeter/internal/resources"
 )
+
+// A broken file ends the process like any failed command.
+const exitBroken, exitShortOfMemory = 1, 3
 
 // CompileCommand is the process that a sidecar starts to load a large policy. It
 // reads the file's content, and writes the warnings and the compiled policy.
@@ -26,10 +26,7 @@ type CompileCommand struct {
 func (c *CompileCommand) Run(out io.Writer) error {
 	setNice(c.Nice)
 	signal.Ignore(syscall.SIGHUP) // It is meant for the sidecar.
-	resources.StayWithin(c.SpareMemory, func() {
-		fmt.Fprintf(os.Stderr, "%s: loading it takes more than the %s of memory that the container has left: raise its limit\n", c.Path, humanize.IBytes(uint64(c.SpareMemory)))
-		os.Exit(1)
-	})
+	resources.StayWithin(c.SpareMemory, func() { os.Exit(exitShortOfMemory) })
 	data, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
