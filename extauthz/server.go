@@ -43,7 +43,7 @@ type Decider interface {
 
 // NewServer returns a gRPC server that is tuned for Check and serves it. The
 // options come after its own, and other services can be registered on it.
-// Unary interceptors see only those: a Check has no generated request to give one.
+// To interceptors a Check is a stream, whose messages are not the generated types.
 func NewServer(decider Decider, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
@@ -60,7 +60,8 @@ func NewServer(decider Decider, options ...grpc.ServerOption) *grpc.Server {
 	}, options...)...)
 	service := authv3.Authorization_ServiceDesc
 	service.HandlerType = (*Decider)(nil)
-	service.Methods = []grpc.MethodDesc{{MethodName: "Check", Handler: handleCheck}}
+	// On the wire a stream is the same, and grpc-go then does not read on to see that no second message follows.
+	service.Methods, service.Streams = nil, []grpc.StreamDesc{{StreamName: "Check", Handler: handleCheck, ClientStreams: true}}
 	server.RegisterService(&service, decider)
 	return server
 }
@@ -76,16 +77,16 @@ func Keepalive(maxAge time.Duration) grpc.ServerOption {
 
 var checks = sync.Pool{New: func() any { return new(check) }}
 
-func handleCheck(decider any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order.
+func handleCheck(decider any, call grpc.ServerStream) error {
 	c := checks.Get().(*check)
 	defer c.release()
-	if err := decode(c); err != nil {
-		return nil, err
+	if err := call.RecvMsg(c); err != nil {
+		return err
 	}
 	var decision ratelimit.Decision
 	if c.isHTTP {
 		// A store's failure is in the decision too. To fail the call would hand it to Envoy.
-		decision, _ = decider.(Decider).Decide(ctx, c.request)
+		decision, _ = decider.(Decider).Decide(call.Context(), c.request)
 	}
-	return encodeAnswer(&decision, &c.headers), nil
+	return call.SendMsg(encodeAnswer(&decision, &c.headers))
 }
