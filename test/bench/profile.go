@@ -9,10 +9,10 @@ import (
 	"example.com/rampmeter/test/harness"
 )
 
-// writeProfile samples the sidecar under the load of a thousand clients.
+// writeProfile samples the sidecar under the load of the headline figure.
 func (b *bench) writeProfile() {
 	socket := harness.SocketPath(b.t)
-	r := b.sidecarRow(workload{name: "profile", clients: 1000}, "--admin-socket", socket)
+	r := b.sidecarRow(oneClient, "--admin-socket", socket)
 	b.warmUp(r)
 	out, err := os.Create(b.Profile)
 	harness.Check(b.t, err)
