@@ -31,7 +31,7 @@ type compiler struct {
 }
 
 // setback is a failure that may pass without a change to the file.
-type setback struct{ error } //nolint:errname // It is a kind of error.
+type setback struct{ error }
 
 func startCompiler(ctx context.Context, path string, data []byte, nice int, memory int64) (*compiler, error) {
 	c := &compiler{path: path, memory: memory}
