@@ -10,7 +10,7 @@ import (
 )
 
 // slowRounds is the most rounds of a sweep or a reload.
-const slowRounds = 3
+const slowRounds = 5
 
 // latencySuite needs a core of its own for the generator.
 func (b *bench) latencySuite() {
