@@ -46,7 +46,12 @@ func (b *bench) measure(r *row, l load) sample {
 		b.t.Fatalf("%s, %s: %v", r.name, r.label, err)
 	}
 	r.sent += s.calls()
-	if share := float64(s.refused) / float64(s.calls()); (r.run.refusing && (share < 0.85 || share > 0.91)) || (!r.run.refusing && share > 0) {
+	least, most := 0, 0
+	if r.run.refusing {
+		// The busy client passes its limit in each window that the load meets.
+		least, most = s.calls()*89/100-2*tightLimit, s.calls()*91/100
+	}
+	if s.refused < least || s.refused > most {
 		b.t.Fatalf("%s, %s: refused %d of %d", r.name, r.label, s.refused, s.calls())
 	}
 	if audit != nil {
