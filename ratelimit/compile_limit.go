@@ -111,7 +111,7 @@ func (c *compiler) compilePer(at *place, per []KeyPart, r *rule, matchIsWhole bo
 	parts = slices.DeleteFunc(parts, func(part keyPart) bool { return part.kind == allPart })
 	slices.SortFunc(parts, func(a, b keyPart) int { return cmp.Compare(a.label, b.label) })
 	r.layout = c.layoutOf(slices.Compact(parts))
-	if shardBy := c.policy.shardBy; shardBy != "" && !r.local && !slices.ContainsFunc(parts, func(part keyPart) bool { return part.label == shardBy }) {
+	if shardBy := c.policy.shardBy; shardBy != "" && !r.local && !slices.ContainsFunc(r.layout.fields.in(*c.arena), func(f keyField) bool { return f.isShard }) {
 		c.fail(at, "every shared limit must have the `shard_by` part: add %s to `per`, or set `shared: false`", message.Quote(string(shardBy)))
 	}
 }

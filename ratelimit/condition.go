@@ -44,15 +44,8 @@ func (a *arena) putSet(members []string) stringSet { return stringSet{a.putTexts
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 func (set stringSet) contains(a arena, s string) bool {
-	members := set.in(a)
-	for len(members) > 1 {
-		if half := len(members) / 2; s < members[half].in(a) {
-			members = members[:half]
-		} else {
-			members = members[half:]
-		}
-	}
-	return len(members) == 1 && members[0].in(a) == s
+	_, found := slices.BinarySearchFunc(set.in(a), s, func(member text, s string) int { return strings.Compare(member.in(a), s) })
+	return found
 }
 
 // failure returns the policy key of a test that fails under the reading, or "" if all hold.

@@ -27,7 +27,7 @@ func (sh *shard) appendToLog(s *slot, hits, expiry, now int64) bool {
 	}
 	var log hitLog
 	log.open(sh.logs.log(s.value), s.expiry)
-	if expiry != s.expiry { // Otherwise the last hit came in this millisecond too, and did it.
+	if expiry != s.expiry { // A hit in this same millisecond has already dropped what expired.
 		log.words[startWord] = uint32(log.firstLive(now))
 	}
 	return log.hitsFrom(log.start())+hits <= maxHits && log.push(hits, expiry)

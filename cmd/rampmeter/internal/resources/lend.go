@@ -46,7 +46,7 @@ func Lend(containerMemory, wanted int64) (lent int64, takeBack func()) {
 // StayWithin has the collector work harder as the process nears the size, and
 // calls giveUp if that is not enough. Otherwise the kernel would end the whole container.
 func StayWithin(size int64, giveUp func()) {
-	debug.SetMemoryLimit(size / 10 * 8)
+	debug.SetMemoryLimit(ceilingWithin(size))
 	go func() {
 		for heldBytes() <= size {
 			time.Sleep(5 * time.Millisecond)

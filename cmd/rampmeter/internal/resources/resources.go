@@ -35,13 +35,16 @@ const leastHeap = 4 << 20
 func TuneCollector(containerMemory int64) {
 	t := tuner{ceiling: math.MaxInt64, setsLimit: os.Getenv("GOMEMLIMIT") == ""}
 	if containerMemory > 0 && t.setsLimit {
-		t.ceiling = containerMemory / 10 * 8 // The rest is for the binary and the kernel's buffers.
+		t.ceiling = ceilingWithin(containerMemory)
 		debug.SetMemoryLimit(t.ceiling)
 	}
 	if os.Getenv("GOGC") == "" {
 		t.retune()
 	}
 }
+
+// ceilingWithin leaves a fifth of the memory for the binary and the kernel's buffers.
+func ceilingWithin(memory int64) int64 { return memory / 10 * 8 }
 
 type tuner struct {
 	ceiling   int64
